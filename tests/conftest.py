@@ -1,0 +1,38 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+REAL_DATA = Path(os.environ["TMGRID_TEST_DATA"]).resolve() if os.environ.get("TMGRID_TEST_DATA") else None
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if REAL_DATA is None:
+        pytest.skip("TMGRID_TEST_DATA is not set")
+    return REAL_DATA
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch):
+    """No test sees the user's cache or credentials, or resolves any host but this one."""
+    for name in list(os.environ):
+        if name.startswith(("TMGRID_", "CDSAPI_", "ECMWF_")) and name != "TMGRID_TEST_DATA":
+            monkeypatch.delenv(name)
+    private = tmp_path_factory.mktemp("private")
+    monkeypatch.setenv("TMGRID_CACHE_DIR", str(private / "cache"))
+    monkeypatch.setenv("CDSAPI_RC", str(private / "cdsapirc"))
+    monkeypatch.setenv("ECMWF_DATASTORES_RC_FILE", str(private / "ecmwfdatastoresrc"))
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        if host not in (None, "", "localhost", "127.0.0.1", "::1"):
+            pytest.fail(f"a test tried to reach {host}")
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)

@@ -1,0 +1,23 @@
+"""Weighted mean temperature, zenith delay and water vapour for GNSS meteorology."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that the command line starts without NumPy.
+_EXPORTS = {
+    "TmgridError": "tmgrid.core.errors",
+}
+
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'tmgrid' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from tmgrid.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Plan what a recipe's products lack, and make it."""

@@ -1,0 +1,1 @@
+"""Variables, grids, recipes and errors."""

@@ -1,0 +1,80 @@
+"""Regular latitude-longitude grids whose nodes lie on whole multiples of the step."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from tmgrid.core.recipe_file import Section
+
+MAX_NODES = 5_000_000
+_SLACK = 1e-6  # of a step: 0.3 / 0.1 is not 3 in floating point
+
+
+class Region(Section):
+    """A box in degrees. West above east crosses the date line."""
+
+    west: float = Field(ge=-180, le=360)
+    east: float = Field(ge=-180, le=360)
+    south: float = Field(ge=-90, le=90)
+    north: float = Field(ge=-90, le=90)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.south > self.north:
+            raise ValueError(f"south ({self.south:g}) is above north ({self.north:g})")
+        if not self.west <= self.unwrapped_east <= self.west + 360:
+            raise ValueError("west and east are more than 360 degrees apart")
+        return self
+
+    @property
+    def unwrapped_east(self) -> float:
+        """The eastern edge on an axis that ascends from `west` without a jump."""
+        return self.east if self.east >= self.west else self.east + 360
+
+    def contains(self, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+        across = (lon - self.west + 1e-9) % 360 <= self.unwrapped_east - self.west + 2e-9
+        return (lat >= self.south) & (lat <= self.north) & across
+
+    def __str__(self) -> str:
+        return f"longitude {self.west:g} to {self.east:g}, latitude {self.south:g} to {self.north:g}"
+
+
+def _multiples(low: float, high: float, step: float) -> range:
+    return range(math.ceil(low / step - _SLACK), math.floor(high / step + _SLACK) + 1)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Both axes ascend. A node's cell reaches half a step to each side."""
+
+    region: Region
+    step: float
+
+    @property
+    def _rows(self) -> range:
+        return _multiples(self.region.south, self.region.north, self.step)
+
+    @property
+    def _columns(self) -> range:
+        columns = _multiples(self.region.west, self.region.unwrapped_east, self.step)
+        return columns[: math.ceil(360 / self.step - _SLACK)]  # the globe does not repeat its first meridian
+
+    @property
+    def lat(self) -> np.ndarray:
+        return np.round(np.array(self._rows) * self.step, 9)
+
+    @property
+    def lon(self) -> np.ndarray:
+        return np.round(np.array(self._columns) * self.step, 9)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._rows), len(self._columns)
+
+    @property
+    def label(self) -> str:
+        """The step as it appears in paths: 0p25, 1p00, 0p125."""
+        return np.format_float_positional(self.step, precision=6, min_digits=2).replace(".", "p")

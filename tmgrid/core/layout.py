@@ -1,0 +1,37 @@
+"""Where a product's files lie."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tmgrid.core.grid import Grid
+
+
+def stamp(period: np.datetime64) -> str:
+    """A day or a month as it appears in file names: 20200131, 202001."""
+    return str(period).replace("-", "")
+
+
+@dataclass(frozen=True)
+class Layout:
+    directory: Path
+    name: str
+
+    @property
+    def work(self) -> Path:
+        """Files being written. Only the run that holds the lock uses it, and it empties it."""
+        return self.directory / ".work"
+
+    @property
+    def stations(self) -> Path:
+        return self.directory / "stations"
+
+    def folder(self, grid: Grid) -> Path:
+        return self.directory / grid.label
+
+    def store(self, grid: Grid) -> Path:
+        return self.folder(grid) / "tm.zarr"
+
+    def file_name(self, grid: Grid, subject: str, when: str, suffix: str) -> str:
+        return f"{self.name}_{subject}_{grid.label}_{when}.{suffix}"

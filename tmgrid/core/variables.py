@@ -1,0 +1,51 @@
+"""Every quantity that tmgrid writes, declared once."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+
+class Status(IntEnum):
+    MISSING = 0
+    PRELIMINARY = 1
+    FINAL = 2
+
+
+@dataclass(frozen=True)
+class Variable:
+    units: str
+    long_name: str
+    standard_name: str = ""
+    tolerance: float = 0.0  # two computations of one column agree within this
+    quantum: float = 0.0  # stored values are multiples of this power of two; 0 keeps 11 significant bits
+
+    @property
+    def attrs(self) -> dict[str, str]:
+        names = {"units": self.units, "long_name": self.long_name, "standard_name": self.standard_name}
+        return {key: value for key, value in names.items() if value}
+
+
+# In the order of the column kernel's output.
+QUANTITIES = {
+    "tm": Variable("K", "weighted mean temperature", "", 0.2, 2**-5),
+    "zhd": Variable("m", "zenith hydrostatic delay", "", 6e-4, 2**-15),
+    "zwd": Variable("m", "zenith wet delay", "", 3e-4, 2**-15),
+    "ztd": Variable("m", "zenith total delay", "", 9e-4, 2**-15),
+    "pwv": Variable("kg m-2", "precipitable water vapour", "atmosphere_mass_content_of_water_vapor", 0.05, 2**-7),
+    "ts": Variable("K", "air temperature", "air_temperature", 0.05, 2**-7),
+    "es": Variable("hPa", "water vapour pressure", "water_vapor_partial_pressure_in_air", 0.05),
+    "ps": Variable("hPa", "air pressure", "air_pressure", 0.1, 2**-6),
+}
+
+VARIABLES = QUANTITIES | {
+    "height": Variable("m", "mean height of the surface above the geoid", "surface_altitude"),
+    "lat": Variable("degrees_north", "latitude", "latitude"),
+    "lon": Variable("degrees_east", "longitude", "longitude"),
+    "ztd_rms": Variable("mm", "estimated monthly RMS error of the zenith total delay"),
+}
+
+
+def describe(name: str) -> Variable:
+    """A variable of the table, or a model's `tm_<model>`."""
+    if name not in VARIABLES and name.startswith("tm_"):
+        return Variable("K", f"weighted mean temperature from the model {name[3:]}", quantum=QUANTITIES["tm"].quantum)
+    return VARIABLES[name]

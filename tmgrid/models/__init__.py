@@ -1,0 +1,1 @@
+"""Small models of Tm and of the accuracy of ZTD."""

@@ -1,0 +1,1 @@
+"""Exports of the store: NetCDF, GeoTIFF, maps and pages."""

@@ -1,0 +1,34 @@
+"""Gravity and heights on WGS 84. Latitudes are in degrees, heights in metres above the geoid."""
+
+import numpy as np
+
+
+def normal_gravity(lat: np.ndarray) -> np.ndarray:
+    """Somigliana's gravity at sea level, in m/s2."""
+    sin2 = np.sin(np.radians(lat)) ** 2
+    return 9.7803253359 * (1 + 0.00193185265241 * sin2) / np.sqrt(1 - 0.00669437999013 * sin2)
+
+
+def _effective_radius(lat: np.ndarray) -> np.ndarray:
+    return 6378137.0 / (1.006803 - 0.006706 * np.sin(np.radians(lat)) ** 2)
+
+
+def geopotential(lat: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """In m2/s2."""
+    radius = _effective_radius(lat)
+    return normal_gravity(lat) * radius * height / (radius + height)
+
+
+def height_of_geopotential(lat: np.ndarray, potential: np.ndarray) -> np.ndarray:
+    radius = _effective_radius(lat)
+    return radius * potential / (normal_gravity(lat) * radius - potential)
+
+
+def column_gravity(lat: np.ndarray, height: np.ndarray) -> np.ndarray:
+    """Gravity at the centre of mass of the air above a height (Saastamoinen 1972)."""
+    return 9.784 * (1 - 0.00266 * np.cos(2 * np.radians(lat)) - 0.28e-6 * height)
+
+
+def standard_pressure(height: np.ndarray | float) -> np.ndarray:
+    """The standard atmosphere's pressure in hPa, below 11 km."""
+    return 1013.25 * (1 - 2.25577e-5 * np.asarray(height)) ** 5.25588

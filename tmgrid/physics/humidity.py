@@ -1,0 +1,29 @@
+"""Humidity conversions. Temperatures are in K, pressures in hPa, specific humidity in kg/kg."""
+
+import numpy as np
+
+from tmgrid.physics.constants import EPSILON
+
+_TRIPLE_POINT = 273.16
+
+
+def saturation_over_water(temperature: np.ndarray) -> np.ndarray:
+    """Buck's (1981) coefficients, as in ECMWF's model."""
+    return 6.1121 * np.exp(17.502 * (temperature - _TRIPLE_POINT) / (temperature - 32.19))
+
+
+def saturation_over_ice(temperature: np.ndarray) -> np.ndarray:
+    return 6.1121 * np.exp(22.587 * (temperature - _TRIPLE_POINT) / (temperature + 0.7))
+
+
+def saturation_in_model(temperature: np.ndarray, model: str) -> np.ndarray:
+    """What a weather model's relative humidity refers to: water when warm, ice when cold, and a blend between."""
+    if model == "gfs":
+        liquid = np.clip((temperature - (_TRIPLE_POINT - 20)) / 20, 0, 1)
+    else:
+        liquid = np.clip((temperature - (_TRIPLE_POINT - 23)) / 23, 0, 1) ** 2
+    return liquid * saturation_over_water(temperature) + (1 - liquid) * saturation_over_ice(temperature)
+
+
+def specific_humidity(vapour_pressure: np.ndarray, pressure: np.ndarray) -> np.ndarray:
+    return EPSILON * vapour_pressure / (pressure - (1 - EPSILON) * vapour_pressure)

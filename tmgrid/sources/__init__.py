@@ -1,0 +1,1 @@
+"""Readers and downloaders, a module per provider or format."""

@@ -1,0 +1,1 @@
+"""Weather on pressure levels, from files and providers."""

@@ -1,0 +1,63 @@
+"""What a build asks of a service that offers ERA5. Times are UTC, as `datetime64[m]`."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from tmgrid.core.variables import Status
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """Steps up to `due` should exist, so one that cannot be had is a hole. Later ones, up to `latest`, may."""
+
+    due: np.datetime64
+    latest: np.datetime64
+
+
+@dataclass(frozen=True)
+class Request:
+    """Some steps of one day. With `at_least` FINAL, cached preliminary data do not satisfy it."""
+
+    times: np.ndarray
+    at_least: Status = Status.PRELIMINARY
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Checked files in the cache that hold some or all of a request's steps, and why any others could not be had."""
+
+    request: Request
+    paths: list[Path] = field(default_factory=list)
+    problem: str = ""
+
+
+class Provider(Protocol):
+    """Made as `Provider(settings: RemoteWeather, region: Region, cache: Cache)`, without touching the network."""
+
+    attribution: str
+
+    def horizon(self) -> Horizon:
+        """Asks the service, if at all, for metadata only."""
+
+    def now_final(self, times: np.ndarray, *, ask: bool) -> np.ndarray:
+        """Which of these preliminary steps have final data by now. Without `ask`, a guess that submits no job."""
+
+    def download_size(self, request: Request) -> int:
+        """The bytes that `fetch` would download, estimated without the network; 0 when the cache has them."""
+
+    def cached(self, day: np.datetime64) -> list[Path]:
+        """The files that the cache holds for a day, without the network."""
+
+    def fetch(self, requests: Sequence[Request], deadline: float) -> Generator[Delivery]:
+        """One delivery per request, roughly in order, downloading a few ahead in the background.
+
+        Past `deadline` (on `time.monotonic`), the rest are delivered at once with a problem. Delivered files
+        are safe from eviction until they are released.
+        """
+
+    def release(self, delivery: Delivery) -> None:
+        """The build has finished with these files."""

@@ -1,0 +1,1 @@
+"""Values at stations: points and water vapour from GNSS delays."""

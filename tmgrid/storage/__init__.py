@@ -1,0 +1,1 @@
+"""The Zarr store, NetCDF access and atomic files."""

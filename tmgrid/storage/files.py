@@ -1,0 +1,58 @@
+"""Files that appear whole or not at all."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def move(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+
+
+@contextmanager
+def atomic_path(target: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """A path to write, which then replaces `target`. A program that has the old file open keeps reading it.
+
+    It lies beside the target or, so that a killed build leaves no litter, in `scratch` on the same file system.
+    """
+    folder = scratch or target.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".{uuid.uuid4().hex}{target.suffix}"
+    try:
+        yield partial
+        flush_to_disk(partial)
+        move(partial, target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_if_changed(target: Path, content: bytes, scratch: Path | None = None) -> None:
+    if not (target.exists() and target.read_bytes() == content):
+        with atomic_path(target, scratch) as partial:
+            partial.write_bytes(content)
+
+
+def write_json(target: Path, content: Any, scratch: Path | None = None) -> None:
+    write_if_changed(target, json.dumps(content, sort_keys=True).encode(), scratch)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A file that tmgrid wrote, or nothing if it has not yet."""
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def file_stamp(path: Path) -> str:
+    """Changes whenever the file, or anything in the folder, does."""
+    stats = [entry.stat() for entry in (path.rglob("*") if path.is_dir() else [path])]
+    size = sum(stat.st_size for stat in stats)
+    return f"{size}-{max((s.st_mtime_ns for s in stats), default=0)}-{max((s.st_ctime_ns for s in stats), default=0)}"
