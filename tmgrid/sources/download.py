@@ -1,0 +1,195 @@
+"""Downloads: time-outs, bounded retries, and a check before a file enters the cache.
+
+Proxies come from the usual environment variables. Messages hold no password or query string from an address, and
+never quote the HTTP library's errors, which may.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from tmgrid import __version__
+from tmgrid.core import period
+from tmgrid.core.errors import RecipeError, TryLaterError
+from tmgrid.sources import cache
+
+if TYPE_CHECKING:
+    import requests
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+TIMEOUT = (15.0, 60.0)  # seconds to connect, and to wait for more bytes
+RETRY_WAITS = (2.0, 8.0, 30.0)
+LONGEST_WAIT = 300.0  # a server that asks for more is left to the next run
+MAX_BYTES = 16 * 10**9
+SLOWEST_RATE = 2000  # bytes a second, after the first minutes
+_TRANSIENT = {408, 425, 429, 500, 502, 503, 504}
+
+
+class NotFoundError(TryLaterError):
+    """The server has no such file."""
+
+
+class UnsoundReplyError(Exception):
+    """A reply that is cut short or is not what was asked for. Another try may do better."""
+
+
+def service_url(service: str, default: str, chosen: str | None = None) -> str:
+    """A service's address, with no final slash: the recipe's, else `TMGRID_<SERVICE>_URL`, else the default."""
+    url = (chosen or os.environ.get(f"TMGRID_{service.upper()}_URL") or default).strip().rstrip("/")
+    if not url.lower().startswith(("http://", "https://")):
+        raise RecipeError(f"the address for {service} must start with http:// or https://")
+    return url
+
+
+def shown(url: str) -> str:
+    """An address without the parts that may be secret."""
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def wait(seconds: float) -> None:
+    """Every pause between requests. Tests and mirrors may shorten them all with `TMGRID_WAIT_SCALE`."""
+    time.sleep(seconds * float(os.environ.get("TMGRID_WAIT_SCALE") or 1))
+
+
+def session() -> requests.Session:
+    import requests
+
+    made = requests.Session()
+    made.headers["User-Agent"] = f"tmgrid/{__version__}"
+    return made
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _asked_wait(response: requests.Response) -> float:
+    from urllib3.exceptions import InvalidHeader
+    from urllib3.util import Retry
+
+    try:
+        return Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
+    except InvalidHeader:
+        return 0
+
+
+def _diagnose(error: Exception) -> tuple[str, float]:
+    """What went wrong, and the least wait before another try: infinite if that would not help."""
+    from requests import exceptions
+
+    if isinstance(error, exceptions.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return f"the server answered {status}", _asked_wait(error.response) if status in _TRANSIENT else math.inf
+    if any(isinstance(cause, socket.gaierror) for cause in _causes(error)):
+        host = "the proxy's" if isinstance(error, exceptions.ProxyError) else "the host's"
+        return f"{host} name cannot be resolved; is this computer online?", math.inf
+    diagnoses: list[tuple[type[Exception], str, float]] = [
+        (UnsoundReplyError, str(error), 0),
+        (exceptions.ProxyError, "the proxy cannot be reached, or refused", 0),
+        (exceptions.SSLError, "no secure connection could be made", 0),
+        (exceptions.Timeout, "the server did not answer in time", 0),
+        (exceptions.ChunkedEncodingError, "the download was cut short", 0),
+        (exceptions.ConnectionError, "the connection failed", 0),
+        (exceptions.JSONDecodeError, "the reply is not JSON", 0),
+        (Exception, f"the request failed ({type(error).__name__})", math.inf),
+    ]
+    return next((reason, least) for kind, reason, least in diagnoses if isinstance(error, kind))
+
+
+def with_retries(attempt: Callable[[], Result], url: str, deadline: float = math.inf) -> Result:
+    """The result of some requests to `url`, or `NotFoundError` or `TryLaterError`."""
+    import requests
+
+    waits = iter(RETRY_WAITS)
+    while True:
+        try:
+            return attempt()
+        except (requests.RequestException, UnsoundReplyError) as error:
+            if isinstance(error, requests.HTTPError) and getattr(error.response, "status_code", 0) in (404, 410):
+                raise NotFoundError(f"{shown(url)}: the server has no such file") from None
+            reason, least = _diagnose(error)
+        pause = max(least, next(waits, math.inf))
+        if pause > LONGEST_WAIT or time.monotonic() + pause > deadline:
+            raise TryLaterError(f"{shown(url)}: {reason}")
+        log.debug("%s: %s; trying again in %g s", shown(url), reason, pause)
+        wait(pause)
+
+
+def stream(url: str, deadline: float = math.inf) -> Iterator[bytes]:
+    """One try at a reply's body, for use inside `with_retries`."""
+    started, size = time.monotonic(), 0
+    with session() as connection, connection.get(url, stream=True, timeout=TIMEOUT) as response:
+        response.raise_for_status()
+        for block in response.iter_content(2**16):
+            size += len(block)
+            if max(size, int(response.headers.get("Content-Length", "0").split(",")[0])) > MAX_BYTES:
+                raise TryLaterError(f"{shown(url)}: larger than the limit of {MAX_BYTES // 10**9} GB for one file")
+            if time.monotonic() > deadline:
+                raise TryLaterError(f"{shown(url)}: stopped at the deadline")
+            if time.monotonic() - started > 300 + size / SLOWEST_RATE:
+                raise UnsoundReplyError("the download was too slow")
+            yield block
+
+
+def save(url: str, path: Path, deadline: float = math.inf) -> None:
+    """One try at a file, for use inside `with_retries`."""
+    with path.open("wb") as file:
+        for block in stream(url, deadline):
+            file.write(block)
+
+
+def _is_current(path: Path, max_age: timedelta | None) -> bool:
+    if max_age is None or not cache.is_download(path):
+        return True
+    return bool(period.now() - cache.fetched_at(path) < np.timedelta64(max_age))
+
+
+def fetch(
+    url: str,
+    name: str,
+    *,
+    check: Callable[[Path], object] | None = None,
+    max_age: timedelta | None = None,
+    pause: float = 0,
+) -> Path:
+    """The file `name` in the cache, downloaded if it is absent or older than `max_age`.
+
+    `check` raises if a download is unsound. `pause` is the seconds to wait before asking the server, out of
+    courtesy. A file that the user put there is used as it is. The result is safe from eviction while this process
+    lives. Raises `NotFoundError` or `TryLaterError`, and then leaves any older copy in place.
+    """
+    path = cache.cache_path(name)
+    if cache.hold(path) and _is_current(path, max_age):
+        return path
+
+    def attempt() -> None:
+        with cache.staging("".join(path.suffixes)) as partial:
+            save(url, partial)
+            try:
+                if check:
+                    check(partial)
+            except Exception as error:  # each format's reader has errors of its own
+                cause = str(error).replace(str(partial), path.name).replace(partial.name, path.name)
+                raise UnsoundReplyError(f"the reply is not the expected file ({cause})") from None
+            cache.admit(partial, path)
+
+    wait(pause)
+    log.debug("downloading %s from %s", name, urlsplit(shown(url)).netloc)
+    with_retries(attempt, url)
+    return path
