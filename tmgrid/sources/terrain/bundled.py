@@ -1,0 +1,64 @@
+"""The global 5 arc-minute terrain inside the package, which also says where water lies."""
+
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+
+from tmgrid.sources.terrain.cells import cell_edges, column_shares, row_shares, weigh
+
+ATTRIBUTION = "Terrain: Mapzen terrain tiles (SRTM, GMTED2010, ETOPO1 and national surveys) at 5', by way of pvlib"
+PIXEL = 1 / 12
+LAT_EDGES = np.linspace(-90, 90, 2161)
+LON_EDGES = np.linspace(-180, 180, 4321)
+
+
+class Zones(NamedTuple):
+    """A map of zones (the sea, the shore, each large lake...), and for each zone what a relief means there."""
+
+    zone: np.ndarray
+    lowest: np.ndarray  # a value below this is a bed under water...
+    level: np.ndarray  # ...whose surface is at this height; NaN if there is no such water
+    water: np.ndarray  # whether a place without data is water
+    land: np.ndarray  # whether it is on the land side of the coastline
+
+
+@cache
+def _load(name: str) -> np.ndarray:
+    with (files("tmgrid") / "data" / "terrain.npz").open("rb") as file:
+        array = np.load(file)[name]
+    array.flags.writeable = False
+    return array
+
+
+def heights() -> np.ndarray:
+    """Whole metres, from the south-west corner."""
+    return _load("height")
+
+
+def zones() -> Zones:
+    return Zones(*map(_load, Zones._fields))
+
+
+def pixel_of(lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = np.floor((np.asarray(lat) + 90) / PIXEL).astype(int).clip(0, len(LAT_EDGES) - 2)
+    return rows, np.floor((np.asarray(lon) + 180) / PIXEL).astype(int) % (len(LON_EDGES) - 1)
+
+
+def is_land(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """At points. Lakes count as land, but for the Caspian, and so does a pixel that the coast runs through."""
+    return zones().land[zones().zone[pixel_of(lat, lon)]]
+
+
+def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray) -> np.ndarray:
+    """The mean over each cell of a quantity that has one value in each zone."""
+    rows, columns = row_shares(lat_edges, LAT_EDGES), column_shares(lon_edges, LON_EDGES)
+    used_rows, used_columns = np.unique(rows.indices), np.unique(columns.indices)
+    values = per_zone.astype(np.float32)[zones().zone[used_rows].take(used_columns, axis=1)]
+    return weigh(rows[:, used_rows], values, columns[:, used_columns])
+
+
+def land_fraction(lat: np.ndarray, lon: np.ndarray, step: float) -> np.ndarray:
+    """The share of land in the cells around ascending nodes that lie `step` apart."""
+    return zone_mean(zones().land, *cell_edges(np.asarray(lat), np.asarray(lon), step)).round(5)
