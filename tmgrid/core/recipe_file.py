@@ -61,3 +61,14 @@ def load_recipe(path: str | Path, kind: type[AnyRecipe]) -> AnyRecipe:
         raise RecipeError(f"{path}: {error}") from error
     recipe._path, recipe._written = path, written
     return recipe
+
+
+AnySection = TypeVar("AnySection", bound=Section)
+
+
+def from_arguments(kind: type[AnySection], values: dict[str, Any]) -> AnySection:
+    """A section from the arguments of a command or a function."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise RecipeError(str(error)) from error

@@ -1,0 +1,117 @@
+"""Tables out, as CSV or NetCDF."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tmgrid import __version__
+from tmgrid.core.errors import RecipeError
+from tmgrid.core.variables import VARIABLES, describe
+from tmgrid.storage.files import atomic_path
+from tmgrid.storage.netcdf import write_netcdf
+
+_FORMULA = r"^\s*[=+\-@]"
+_NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$|^-$"
+_NEEDS_QUOTES = '[",;\t\r\n]'  # a spreadsheet may split at semicolons and tabs too
+_BATCH = 200_000
+_NETCDF = (".nc", ".nc4")
+_CSV = (".csv", ".txt", ".gz")
+
+
+def check_output(path: Path, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = _CSV + _NETCDF) -> None:
+    """Refuse, before any work is done, a name that has no known format or belongs to an input."""
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise RecipeError(f"{path}: the output must be a file whose name ends in one of {', '.join(suffixes)}")
+    for source in inputs:
+        if isinstance(source, str | Path) and path.exists() and Path(source).exists() and path.samefile(source):
+            raise RecipeError(f"{path}: is an input; choose another name for the output")
+
+
+def _safe_text(text: pa.Array) -> pa.Array:
+    """CSV cells that no spreadsheet runs: a formula gets a leading apostrophe, which our reader removes."""
+    formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _NUMBER))
+    text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, _NEEDS_QUOTES), quoted, text)
+
+
+def _cells(series: pd.Series) -> pa.Array:
+    """A column as CSV text. Repeated values, such as names and positions, are spelled once."""
+    values = pa.array(series.astype("string") if series.dtype == object else series, from_pandas=True)
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    coded = values.dictionary_encode()
+    distinct = coded.dictionary
+    if pa.types.is_timestamp(distinct.type):
+        times = distinct.cast(pa.timestamp(distinct.type.unit)).to_numpy(zero_copy_only=False)
+        distinct = pa.array(times.astype("M8[s]" if np.all(times == times.astype("M8[s]")) else "M8[ms]"))
+    text = distinct.cast(pa.string())
+    if pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type):
+        text = _safe_text(text)
+    return text.take(coded.indices).fill_null("")
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    header = ",".join(_safe_text(pa.array([str(name) for name in table.columns], pa.string())).to_pylist())
+    with pa.output_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as file:
+        file.write(_byte_order_mark(table, header) + header.encode() + b"\n")
+        for start in range(0, len(table), _BATCH):
+            batch = table.iloc[start : start + _BATCH]
+            cells = [_cells(batch.iloc[:, n]) for n in range(batch.shape[1])]
+            cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
+            lines = pc.binary_join_element_wise(*cells, ",")
+            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+
+
+def _byte_order_mark(table: pd.DataFrame, header: str) -> bytes:
+    """Without one, Excel shows Chinese names as nonsense. Plain ASCII needs none."""
+    texts = table.select_dtypes(exclude=["number", "datetime", "datetimetz", "bool"])
+    plain = header.isascii() and all(str(value).isascii() for _, cells in texts.items() for value in cells.unique())
+    return b"" if plain else "\ufeff".encode()
+
+
+def _write_netcdf(table: pd.DataFrame, path: Path) -> None:
+    """CF point data: one dimension, with a row of the table at each index."""
+    import xarray as xr
+
+    attrs = {"Conventions": "CF-1.8", "featureType": "point", "title": "Values at stations"}
+    dataset = xr.Dataset(attrs=attrs | {"history": f"tmgrid {__version__}", "tmgrid_format": np.int32(1)} | table.attrs)
+    for header, series in table.items():
+        name = re.sub(r"\W", "_", str(header), flags=re.ASCII)
+        name = name if name[:1].isalpha() else f"column_{name}"
+        while name in dataset or name == "row":
+            name += "_"
+        about = {"long_name": str(header)}
+        encoding: dict[str, Any] = {"zlib": True, "complevel": 1}
+        if pd.api.types.is_datetime64_any_dtype(series):
+            values, about["standard_name"] = series.to_numpy("M8[ms]"), "time"
+            encoding |= {"units": "seconds since 1970-01-01", "dtype": "float64", "calendar": "standard"}
+        elif pd.api.types.is_numeric_dtype(series):
+            values = series.to_numpy(series.dtype if series.dtype in ("float32", "int8") else float)
+            if name in VARIABLES or name.startswith("tm_"):
+                about = describe(name).attrs
+            if name == "height":
+                about = {"long_name": "height above the geoid", "units": "m"}
+        else:
+            index, texts = pd.factorize(series.astype("string").fillna(""))
+            values = np.array([text.encode() for text in texts], "S")[index]
+            about["_Encoding"] = "utf-8"
+            encoding |= {"dtype": "S1", "char_dim_name": f"{name}_length"}
+        dataset[name] = xr.Variable("row", values, about, encoding)
+    write_netcdf(dataset.set_coords([name for name in ("time", "lat", "lon") if name in dataset]), path)
+
+
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    """Write NetCDF if the name ends in .nc, else CSV. `table.attrs` become the NetCDF file's attributes."""
+    path = Path(path)
+    check_output(path)
+    if path.suffix.lower() in _NETCDF:
+        _write_netcdf(table, path)
+    else:
+        with atomic_path(path) as partial:
+            _write_csv(table, partial)

@@ -1,0 +1,6 @@
+"""The one reader of tables that people type or save: stations, delays, pairs and training rows."""
+
+from tmgrid.core.table_options import TableOptions
+from tmgrid.sources.tables.reader import TableSource, read_stations, read_table, with_height
+
+__all__ = ["TableOptions", "TableSource", "read_stations", "read_table", "with_height"]

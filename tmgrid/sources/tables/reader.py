@@ -1,0 +1,190 @@
+"""From a file's columns to a table with our names and units."""
+
+import logging
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tmgrid.core.errors import InputError
+from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
+from tmgrid.physics.humidity import saturation_over_water
+from tmgrid.sources.archives import Member, members
+from tmgrid.sources.tables.cells import Column, mask, read_columns
+from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
+from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
+from tmgrid.sources.tables.times import read_times
+from tmgrid.sources.tables.units import quantity
+
+log = logging.getLogger(__name__)
+
+TableSource = str | Path | pd.DataFrame
+_GUARD = r"^'([=+\-@])"  # how our own CSV files keep text from running as a formula
+
+
+def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
+    """The column that each of our names stands for."""
+    chosen: dict[str, Column] = {}
+    for column in sorted(columns, key=lambda column: parse_header(column.header).rank):
+        name, _, rank = parse_header(column.header)
+        if name and (rival := chosen.setdefault(name, column)) is not column:
+            same_rank = parse_header(rival.header).rank == rank
+            if same_rank and name not in ("time", "date") and not rival.text.equals(column.text):
+                raise column.error(None, f"two columns hold {name}, this one and {rival.header!r}; rename one")
+    if options.height_datum and "height" in chosen and parse_header(chosen["height"].header).rank == 1:
+        chosen["any_height"] = chosen.pop("height")
+    if (unsaid := chosen.pop("any_height", None)) and not chosen.keys() & HEIGHTS:
+        if not options.height_datum:
+            raise unsaid.error(
+                None,
+                "does not say its datum, and the two differ by up to 100 m. Name it height (above the geoid or sea "
+                "level) or ellipsoidal_height (from GNSS), or give --height-datum geoid or ellipsoid",
+            )
+        chosen["height" if options.height_datum == "geoid" else "ellipsoidal_height"] = unsaid
+    return chosen
+
+
+def _station_names(column: Column, required: bool) -> pd.Series:
+    if required and (empty := mask(pc.equal(column.text, ""))).any():
+        raise column.error(empty, "names no station")
+    coded = column.text.combine_chunks().dictionary_encode()
+    names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in coded.dictionary.to_pylist()]
+    return pa.array(names, pa.large_string()).take(coded.indices).to_pandas()
+
+
+def _spare_name(header: str, taken: set[str]) -> str:
+    name = header or "unnamed"
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _add_vapour_pressure(table: pd.DataFrame) -> None:
+    if "es" not in table and "dew_point" in table:
+        table["es"] = saturation_over_water(table["dew_point"].to_numpy())
+    elif "es" not in table and "rh" in table and "ts" in table:
+        table["es"] = np.minimum(table["rh"], 100) / 100 * saturation_over_water(table["ts"].to_numpy())
+
+
+def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> pd.DataFrame:
+    chosen = _choose(columns, options)
+    measured = {name: known for name in chosen if (known := quantity(name))}
+    mark = decimal_mark([chosen[name] for name in measured])
+    units = {parse_header(header).name: unit for header, unit in options.units.items()}
+    values: dict[str, np.ndarray | pd.Series] = {}
+    for name, known in measured.items():
+        unit = parse_header(chosen[name].header).note or units.get(parse_header(chosen[name].header).name, "")
+        values[name] = read_quantity(chosen[name], name, known, unit, mark)
+    if "station" in chosen:
+        values["station"] = _station_names(chosen["station"], "station" in required)
+    parts = {name: chosen[name] for name in (*TIME_PARTS, "zone") if name in chosen}
+    times, zone = read_times(parts, options) or (None, "")
+    if times is not None:
+        values["time"] = times
+        home = parts.get("time") or next(column for column in columns if any(column is p for p in parts.values()))
+        if "time" in required and np.isnat(times).any():
+            raise home.error(np.isnat(times), "leaves its row without a time")
+    names = {id(chosen[name]): name for name in values if name in chosen}
+    table: dict[str, np.ndarray | pd.Series] = {}
+    for column in columns:
+        if times is not None and column is home:
+            table["time"] = times
+        if id(column) in names:
+            table[names[id(column)]] = values[names[id(column)]]
+        elif column is not parts.get("zone") or times is None:
+            text = pc.replace_substring_regex(column.text, _GUARD, r"\1")
+            table[_spare_name(column.header, {*table, *values, "height"})] = text.to_pandas()
+    frame = pd.DataFrame(table, copy=False)
+    frame.index = pd.Index(columns[0].rows)
+    _add_vapour_pressure(frame)
+    present = {*frame, *(["height"] if "ellipsoidal_height" in frame else [])}
+    if missing := [name for name in required if name not in present]:
+        headers = ", ".join(column.header for column in columns[:20])
+        raise InputError(f"{columns[0].label}: has no column for {', '.join(missing)}; its columns are {headers}")
+    frame.attrs["zone"] = zone
+    return frame
+
+
+def parse_table(member: Member, required: Sequence[str], options: TableOptions) -> pd.DataFrame:
+    """A table indexed by the rows of its file, with heights as given, and the zone it was read in in `attrs`."""
+    return _interpret(read_columns(member, options), required, options)
+
+
+def parse_frame(frame: pd.DataFrame, required: Sequence[str], options: TableOptions) -> pd.DataFrame:
+    """A caller's own table under the same rules as a file. Columns that pass through keep their types."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    if frame.empty:
+        raise InputError("the table has no rows")
+    rows = np.arange(1, len(frame) + 1)
+    headers = [options.rename.get(str(header), str(header)) for header in frame.columns]
+    columns, spare = [], {}
+    for n, header in enumerate(headers):
+        series = frame.iloc[:, n]
+        if not parse_header(header).name:
+            spare[header] = series.set_axis(rows)
+            continue
+        cells = pa.array(series.astype("string") if series.dtype == object else series, from_pandas=True)
+        text = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+        columns.append(Column("the table", header, pa.chunked_array(text if hasattr(text, "chunks") else [text]), rows))
+    if not columns:
+        raise InputError(f"the table has no column that tmgrid knows; its columns are {', '.join(headers[:20])}")
+    return _interpret(columns, required, options).assign(**spare)
+
+
+def state_zones(label: object, tables: Sequence[pd.DataFrame]) -> None:
+    for zone in dict.fromkeys(table.attrs.pop("zone", "") for table in tables):
+        if zone:
+            log.info("%s: times are read in %s", label, zone)
+
+
+def with_height(table: pd.DataFrame) -> pd.DataFrame:
+    """Fill `height` from `ellipsoidal_height` through EGM96, where the position is known."""
+    if not {"ellipsoidal_height", "lat", "lon"} <= set(table):
+        return table
+    height = table["height"].to_numpy(float, copy=True) if "height" in table else np.full(len(table), np.nan)
+    lat, lon, ellipsoidal = (table[name].to_numpy(float) for name in ("lat", "lon", "ellipsoidal_height"))
+    if (rows := np.isnan(height) & np.isfinite(lat + lon + ellipsoidal)).any():
+        from tmgrid.sources.geoid import undulation
+
+        index, places = pd.factorize(lat[rows] + 1j * lon[rows])
+        height[rows] = np.round(ellipsoidal[rows] - undulation(places.real, places.imag)[index], 4)
+    return table.assign(height=height)
+
+
+def _read(source: TableSource, required: Sequence[str], options: TableOptions) -> tuple[str, pd.DataFrame]:
+    if isinstance(source, pd.DataFrame):
+        label, tables = "the table", [parse_frame(source, required, options)]
+    else:
+        label, tables = str(source), [parse_table(member, required, options) for member in members(source)]
+    state_zones(label, tables)
+    table = with_height(pd.concat(tables))
+    if "height" in required and "height" not in table:
+        raise InputError(f"{label}: an ellipsoidal height needs lat and lon beside it")
+    return label, table
+
+
+def read_table(source: TableSource, required: Sequence[str], options: TableOptions = DEFAULT_OPTIONS) -> pd.DataFrame:
+    """A table with our names and units, and `time` in UTC. Columns that we do not know pass through as text.
+
+    `height` is added from `ellipsoidal_height`, and `es` from `rh` or `dew_point`. Missing numbers are NaN.
+    """
+    return _read(source, required, options)[1].reset_index(drop=True)
+
+
+def read_stations(source: TableSource, options: TableOptions = DEFAULT_OPTIONS) -> pd.DataFrame:
+    """A row per station: `station`, `lat`, `lon`, `height` above the geoid, then the table's other columns."""
+    position = ["station", "lat", "lon", "height"]
+    label, table = _read(source, position, options)
+    for name in position[1:]:
+        if (absent := table[table[name].isna()]).size:
+            raise InputError(f"{label}, row {absent.index[0]}: station {absent['station'].iloc[0]} has no {name}")
+    table = table.drop_duplicates(position)
+    if (again := table[table["station"].duplicated()]).size:
+        raise InputError(f"{label}, row {again.index[0]}: station {again['station'].iloc[0]} has a second position")
+    return table[position + [name for name in table if name not in position]].reset_index(drop=True)

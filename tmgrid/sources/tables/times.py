@@ -1,0 +1,197 @@
+"""A table's times in UTC, from whichever of its columns hold them."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tmgrid.core.table_options import TableOptions
+from tmgrid.core.zones import Zone, gps_to_utc, parse_zone
+from tmgrid.sources.tables import dates
+from tmgrid.sources.tables.cells import Column, mask
+from tmgrid.sources.tables.headers import parse_header
+from tmgrid.sources.tables.numbers import MISSING, parse_numbers
+
+# Times that count from an origin, and the seconds in their unit.
+_COUNTS = {"mjd": ("1858-11-17", 86400), "excel": ("1899-12-30", 86400), "unix": ("1970-01-01", 1)}
+_NOT_A_ZONE = r"(?i)|[ymdhs\W]+|iso.*|mjd|excel|unix|decimal.year|year|days?|doy|hours?|min|sec|[年月日时分秒]+"
+_FIRST, _LAST = np.datetime64("1900", "ms"), np.datetime64("2200", "ms")
+
+
+@dataclass
+class _Reading:
+    times: np.ndarray
+    columns: list[Column]  # those that it came from
+    zones: pa.ChunkedArray | None = None  # what each cell says of its zone
+
+
+def _checked(column: Column, times: np.ndarray, cause: str) -> np.ndarray:
+    wrong = ~((times >= _FIRST) & (times < _LAST))
+    if wrong.any() and (wrong := wrong & ~mask(pc.match_substring_regex(column.text, MISSING))).any():
+        raise column.error(wrong, cause)
+    return times
+
+
+def _precision(column: Column) -> float:
+    """The value of the last decimal place that the column prints."""
+    decimals = pc.utf8_length(pc.replace_substring_regex(column.text, r"^[^.,]*[.,]?", ""))
+    return 10.0 ** -min(pc.max(decimals).as_py(), 20)
+
+
+def _counted(column: Column, kind: str) -> np.ndarray:
+    values = parse_numbers(column)
+    with np.errstate(over="ignore", invalid="ignore"):
+        if kind in _COUNTS:
+            origin, unit = _COUNTS[kind]
+            times = dates.after(np.array(origin, "M8[ms]"), values * unit)
+        else:
+            year, unit = np.floor(values), 366 * 86400
+            start, end = (dates.from_day_of_year(year + n, np.ones_like(year)) for n in (0, 1))
+            times = dates.after(start, (values - year) * ((end - start) / np.timedelta64(1, "s")))
+    return _checked(column, dates.snapped(times, min(_precision(column), 1e-3) * unit), f"is not a time as {kind}")
+
+
+def _is_clock(column: Column) -> bool:
+    """Whether a column holds times of day without dates."""
+    first = next((cell for cell in column.text[:1000].to_pylist() if cell), "")
+    return bool(re.fullmatch(rf"(?i){dates.CLOCK} ?[A-Z]*([-+][\d:]+)?|\d\d?|\d{{4}}", first))
+
+
+def _stamps(column: Column, options: TableOptions) -> _Reading:
+    note = parse_header(column.header).note.lower()
+    if note in _COUNTS:
+        return _Reading(_counted(column, note), [column])
+    unreadable = "is not a date and time, such as 2020-01-31 06:00"
+    try:
+        times = column.text.cast(pa.timestamp("ms")).to_numpy()
+        return _Reading(_checked(column, times, unreadable), [column])
+    except pa.ArrowInvalid:
+        pass
+    head = column.text[:1000]
+    if pc.any(pc.match_substring_regex(head, r"^(19|20)\d\d[.,]\d{4,}$")).as_py():
+        return _Reading(_counted(column, "a decimal year"), [column])
+    if (counts := mask(pc.match_substring_regex(head, r"^(\d{5}|1[0-8]\d{8})([.,]\d+)?$"))).any():
+        raise column.error(counts, "counts from an origin; say which in the header: time (excel), (mjd) or (unix)")
+    # Stations share their epochs, so each spelling is parsed once.
+    coded = column.text.combine_chunks().dictionary_encode()
+    index = coded.indices.to_numpy()
+    distinct = replace(column, text=pa.chunked_array([coded.dictionary]))
+    distinct.rows = column.rows[np.unique(index, return_index=True)[1]]
+    day, seconds, zones = dates.split_stamps(pc.utf8_upper(pc.utf8_normalize(distinct.text, "NFKC")))
+    order = options.date_order or _order_in_header(note)
+    times = _checked(distinct, dates.after(dates.parse_dates(distinct, day, order), seconds), unreadable)
+    return _Reading(times[index], [column], zones.take(index))
+
+
+def _order_in_header(note: str) -> str | None:
+    match = re.match(r"(d)d?\W(m)m?\W(y)|(m)m?\W(d)d?\W(y)", note)
+    return "".join(filter(None, match.groups())) if match else None
+
+
+def _day(parts: dict[str, Column], options: TableOptions) -> _Reading | None:
+    if "date" in parts:
+        return _stamps(parts["date"], options)
+    for name, kind in {"mjd": "mjd", "decimal_year": "a decimal year"}.items():
+        if name in parts and not {"year", "doy"} <= parts.keys():
+            return _Reading(_counted(parts[name], kind), [parts[name]])
+    if "year" not in parts:
+        return None
+    year = dates.full_year(parse_numbers(parts["year"]))
+    if "doy" in parts and not {"month", "day"} <= parts.keys():
+        times = dates.from_day_of_year(year, parse_numbers(parts["doy"]))
+        used = [parts["doy"], parts["year"]]
+        times = dates.snapped(times, min(_precision(used[0]), 1e-2) * 86400)
+    elif {"month", "day"} <= parts.keys():
+        times = dates.from_calendar(year, parse_numbers(parts["month"]), parse_numbers(parts["day"]))
+        used = [parts["day"], parts["month"], parts["year"]]
+    elif np.any(year > np.floor(year)):
+        return _Reading(_counted(parts["year"], "a decimal year"), [parts["year"]])
+    else:
+        return None
+    return _Reading(_checked(used[0], times, "makes no date with the year and month of its row"), used)
+
+
+def _add_clock(day: _Reading, parts: dict[str, Column]) -> _Reading:
+    clock = parts.get("time") or parts.get("hour")
+    used = [parts[name] for name in ("hour", "minute", "second") if name in parts]
+    zones = day.zones
+    if clock and ("time" in parts or pc.any(pc.match_substring(clock.text, ":")).as_py()):
+        text = pc.replace_substring_regex(pc.utf8_upper(clock.text), r"^(\d\d)(\d\d)$", r"\1:\2")
+        date, seconds, zones = dates.split_stamps(pc.replace_substring_regex(text, r"^(\d\d?)$", r"\1:00"))
+        seconds, used = np.where(mask(pc.not_equal(date, "")) | mask(pc.equal(text, "")), np.nan, seconds), [clock]
+    elif clock:
+        zero = np.zeros(len(day.times))
+        hour, minute, second = (parse_numbers(parts[n]) if n in parts else zero for n in ("hour", "minute", "second"))
+        seconds = dates.seconds_of_day(hour, minute, second)
+    elif "second" in parts:
+        seconds = parse_numbers(parts["second"])
+        seconds = np.where((seconds >= 0) & (seconds <= 86400), seconds, np.nan)
+    else:
+        return day
+    midnight = day.times.astype("M8[D]").astype("M8[ms]")
+    _checked(used[0], dates.after(np.array(0, "M8[ms]"), seconds), "is not a time of day")
+    if np.any(day.times > midnight):  # the date has a time of its own, and the other column repeats it
+        return day
+    return _Reading(dates.after(midnight, seconds), [*used, *day.columns], zones)
+
+
+def _to_utc(column: Column, times: np.ndarray, zone: Zone) -> np.ndarray:
+    if isinstance(zone, str):
+        return gps_to_utc(times)
+    if (offset := zone.utcoffset(None)) is not None:
+        return times - np.timedelta64(offset, "ms")
+    local = pd.DatetimeIndex(times).tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    if (unclear := local.isna() & ~np.isnat(times)).any():
+        raise column.error(unclear, f"is skipped or repeated when clocks change in {zone}; write its UTC offset")
+    return local.tz_convert(None).to_numpy("M8[ms]")
+
+
+def _table_zone(reading: _Reading, options: TableOptions) -> tuple[Zone, str] | None:
+    """The zone that the header or else the options state, and which of them did."""
+    for column in reading.columns:
+        note = parse_header(column.header).note
+        for word in [note, *re.split(r"[,;]\s*|\s+", note)]:
+            try:
+                return parse_zone(word), "as the header says"
+            except ValueError:
+                continue
+        if not re.fullmatch(_NOT_A_ZONE, note) and not options.timezone:
+            raise column.error(None, f"{note!r} does not name one time zone; give --timezone, such as +08:00")
+    return (parse_zone(options.timezone), "as the option says") if options.timezone else None
+
+
+def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndarray, str] | None:
+    """The times, and words that say which zone they were read in. None if no columns make up a time."""
+    if "time" in parts and not _is_clock(parts["time"]):
+        reading = _add_clock(_stamps(parts["time"], options), {n: parts[n] for n in parts if n != "time"})
+    elif day := _day(parts, options):
+        reading = _add_clock(day, parts)
+    elif "time" in parts:
+        raise parts["time"].error(mask(pc.not_equal(parts["time"].text, "")), "has no date, and no column gives one")
+    else:
+        return None
+    column, times = reading.columns[0], reading.times
+    if "zone" in parts:
+        column = parts["zone"]
+        reading.zones = column.text
+    own = np.zeros(len(times), bool) if reading.zones is None else mask(pc.not_equal(reading.zones, ""))
+    utc = times
+    for name in pc.unique(reading.zones.filter(own)).to_pylist() if reading.zones is not None else []:
+        rows = mask(pc.equal(reading.zones, name))
+        try:
+            utc = np.where(rows, _to_utc(column, np.where(rows, times, dates.NOT_A_TIME), parse_zone(name)), utc)
+        except ValueError as error:
+            raise column.error(rows, f"has an unclear zone: {error}") from None
+    bare = ~own & ~np.isnat(times)
+    if own.any() and not bare.any():
+        return utc, "the zone that each one names"
+    stated = _table_zone(reading, options)
+    if stated is None:
+        if own.any() and np.any(utc[own] != times[own]):
+            raise column.error(bare, "names no zone, while other rows do; give --timezone")
+        return utc, "UTC, since no zone is given"
+    zone, source = stated
+    return np.where(own, utc, _to_utc(column, np.where(own, dates.NOT_A_TIME, times), zone)), f"{zone}, {source}"
