@@ -184,6 +184,8 @@ def fetch(
             try:
                 if check:
                     check(partial)
+            except NotFoundError:  # a server that says so in the reply's text
+                raise
             except Exception as error:  # each format's reader has errors of its own
                 cause = str(error).replace(str(partial), path.name).replace(partial.name, path.name)
                 raise UnsoundReplyError(f"the reply is not the expected file ({cause})") from None

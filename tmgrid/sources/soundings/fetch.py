@@ -1,0 +1,145 @@
+"""Downloads of soundings into the cache, one at a time and at a polite rate."""
+
+import datetime as dt
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+import numpy as np
+
+from tmgrid.core import period
+from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core.grid import Region
+from tmgrid.sources import cache
+from tmgrid.sources.download import NotFoundError, fetch, service_url
+from tmgrid.sources.soundings import archives, igra, wyoming_csv, wyoming_pages
+from tmgrid.sources.soundings.read import STATION_LIST, read_station_list
+
+log = logging.getLogger(__name__)
+
+IGRA_URL = "https://www.ncei.noaa.gov/data/integrated-global-radiosonde-archive"
+WYOMING_URL = "https://weather.arcc.uwyo.edu/wsgi/sounding"
+PAUSE = 1.0  # seconds before each request
+MAX_WYOMING_REQUESTS = 20_000
+_SETTLING = np.timedelta64(7, "D")  # after which an archive is taken to hold all it ever will for a time
+
+
+def _check_igra(path: Path) -> None:
+    """Unpacks it all, since the checksum comes last."""
+    matches = [igra.HEADER.match(block) for _, blocks in archives.texts(path) for block in blocks]
+    if not (matches and matches[0]):
+        raise InputError("it holds no sounding")
+
+
+def _wmo_number(station: str | int) -> str:
+    return str(station).strip().upper().zfill(5 if str(station).isdigit() else 0)
+
+
+def _igra_identifier(station: str | int, known: Iterable[str]) -> str:
+    name = _wmo_number(station)
+    found = next((each for each in known if name == each or each[2:] == f"M000{name}"), None)
+    if found is None:
+        raise RecipeError(f"{station} is not in IGRA's station list; give an id such as CHM00059758, or a WMO number")
+    return found
+
+
+def fetch_igra(
+    *,
+    stations: Sequence[str | int] | None = None,
+    region: Region | None = None,
+    years: Iterable[int] | None = None,
+    url: str | None = None,
+) -> list[Path]:
+    """The whole records of the stations named (by IGRA id or WMO number) or in the region, or both if both are given.
+
+    With `years`, stations that reported in none of them are left out, and a copy made after the last of them is
+    never renewed. Otherwise a copy is renewed after a week.
+    """
+    if not stations and region is None:
+        raise RecipeError("igra needs stations or a region")
+    base, max_age = service_url("igra", IGRA_URL, url), _SETTLING.astype("m8[m]")
+    years = list(years or [])
+    if years:
+        max_age = max(max_age, period.now() - np.datetime64(str(max(years) + 1), "m") - _SETTLING)
+    listing = fetch(
+        f"{base}/doc/{STATION_LIST}", f"igra/{STATION_LIST}", check=read_station_list, max_age=max_age.item()
+    )
+    table = read_station_list(listing)
+    if stations:
+        table = table.loc[list(dict.fromkeys(_igra_identifier(station, table.index) for station in stations))]
+    if region:
+        table = table[region.contains(table.lat.to_numpy(), table.lon.to_numpy())]
+    if years:
+        table = table[(table.first_year <= max(years)) & (table.last_year >= min(years))]
+    log.info("IGRA: %d stations", len(table))
+    paths = []
+    for name in (f"{station}-data.txt.zip" for station in table.index):
+        try:
+            address = f"{base}/access/data-por/{name}"
+            paths.append(fetch(address, f"igra/{name}", check=_check_igra, max_age=max_age.item(), pause=PAUSE))
+        except NotFoundError as error:
+            log.warning("%s", error)
+    if not paths:
+        raise InputError("IGRA has no station for this choice of stations, region and years")
+    return paths
+
+
+def _check_wyoming(path: Path) -> None:
+    text = path.read_bytes()
+    if wyoming_pages.NO_DATA.search(text):
+        raise NotFoundError("no sounding")
+    if not (wyoming_csv.HEADER.search(text) and wyoming_csv.parse(text)):
+        raise InputError("it holds no sounding")
+
+
+def _fetch_sounding(base: str, station: str, time: dt.datetime) -> Path | None:
+    name = f"wyoming/{station}/{station}_{time:%Y%m%d%H}"
+    absence = cache.cache_path(f"{name}.none")
+    if absence.exists():
+        return None
+    query = urlencode({"type": "TEXT:CSV", "datetime": str(time), "id": station}, safe=":", quote_via=quote)
+    try:
+        return fetch(f"{base}?{query}", f"{name}.csv", check=_check_wyoming, pause=PAUSE)
+    except NotFoundError:
+        return None
+
+
+def _remember_absence(station: str, time: dt.datetime) -> None:
+    absence = cache.cache_path(f"wyoming/{station}/{station}_{time:%Y%m%d%H}.none")
+    if not absence.exists() and np.datetime64(time) + _SETTLING < period.now():
+        with cache.staging() as partial:
+            partial.touch()
+            cache.admit(partial, absence)
+
+
+def fetch_wyoming(
+    *,
+    stations: Sequence[str | int],
+    start: dt.date,
+    end: dt.date,
+    hours: Sequence[int] = (0, 12),
+    url: str | None = None,
+) -> list[Path]:
+    """A file for each sounding that these WMO stations have from the first to the last day."""
+    base = service_url("wyoming", WYOMING_URL, url)
+    numbers = [_wmo_number(station) for station in stations]
+    if wrong := [number for number in numbers if not re.fullmatch(r"[0-9]{5}", number)]:
+        raise RecipeError(f"wyoming needs WMO numbers such as 59758, not {wrong[0]!r}")
+    days = np.arange(np.datetime64(start, "D"), min(np.datetime64(end, "D"), period.now().astype("M8[D]")) + 1)
+    count = len(numbers) * len(days) * len(hours)
+    if count > MAX_WYOMING_REQUESTS:
+        raise RecipeError(f"wyoming would take {count:,} requests; the limit is {MAX_WYOMING_REQUESTS:,}. Use igra")
+    log.info("Wyoming: %d soundings, with a pause of %g s before each that is not in the cache", count, PAUSE)
+    times = [dt.datetime.combine(day, dt.time(hour)) for day in days.tolist() for hour in hours]
+    paths = []
+    for station in numbers:
+        found = {time: _fetch_sounding(base, station, time) for time in times}
+        if any(found.values()):  # else the address may be wrong, and its 404s say nothing about the soundings
+            for time in (time for time, path in found.items() if not path):
+                _remember_absence(station, time)
+        paths += [path for path in found.values() if path]
+    if not paths:
+        raise InputError(f"Wyoming has no sounding of {', '.join(numbers)} from {start} to {end}")
+    return paths

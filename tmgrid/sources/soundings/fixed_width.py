@@ -1,0 +1,63 @@
+"""Numbers in fixed columns of text. Reading them is most of the cost of an archive, hence the kernels."""
+
+import numpy as np
+
+from tmgrid.physics.jit import inline, kernel
+
+_SPACE, _MINUS, _POINT, _ZERO, _NINE, _LF, _CR = b" -.09\n\r"
+
+
+@kernel
+def _lines(text: np.ndarray) -> np.ndarray:
+    lines = np.empty((len(text) // 2 + 1, 2), np.int32)
+    count = start = 0
+    for i in range(len(text) + 1):
+        if i == len(text) or text[i] == _LF or text[i] == _CR:
+            if i > start:
+                lines[count, 0], lines[count, 1] = start, i
+                count += 1
+            start = i + 1
+    return lines[:count].copy()
+
+
+@inline
+def _number(text: np.ndarray, i: int, stop: int) -> float:
+    while i < stop and text[i] == _SPACE:
+        i += 1
+    sign = 1.0
+    if i < stop and text[i] == _MINUS:
+        sign, i = -1.0, i + 1
+    value, divisor, past_point, ends_in_digit = 0, 1, False, False
+    for character in text[i:stop]:
+        ends_in_digit = _ZERO <= character <= _NINE
+        if ends_in_digit:
+            value = 10 * value + (character - _ZERO)
+            divisor *= 10 if past_point else 1
+        elif character == _POINT and not past_point:
+            past_point = True
+        else:
+            break
+    return sign * value / divisor if ends_in_digit else np.nan
+
+
+@kernel
+def _numbers(text: np.ndarray, lines: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    values = np.empty((len(spans), len(lines)))
+    for n in range(len(lines)):
+        for k in range(len(spans)):
+            first, stop = lines[n, 0] + spans[k, 0], lines[n, 0] + spans[k, 1]
+            values[k, n] = _number(text, first, stop) if stop <= lines[n, 1] else np.nan
+    return values
+
+
+def find_lines(text: bytes) -> np.ndarray:
+    """The start and stop of each line that is not empty."""
+    return _lines(np.frombuffer(text, np.uint8))
+
+
+def read_numbers(text: bytes, lines: np.ndarray, columns: list[tuple[int, int]]) -> np.ndarray:
+    """Values (field, line) from each field's first to its last column, counted from 1.
+
+    Anything but a number that ends in the last column is NaN, so a line that is cut or shifted gives no wrong value.
+    """
+    return _numbers(np.frombuffer(text, np.uint8), lines, np.array([(first - 1, last) for first, last in columns]))

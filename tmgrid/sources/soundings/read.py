@@ -1,0 +1,166 @@
+"""From sounding files to a table with a row for each sounding."""
+
+import codecs
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.physics.constants import REFRACTIVITY, Refractivity
+from tmgrid.sources.soundings import archives, igra, quality, wyoming_csv, wyoming_pages
+from tmgrid.sources.soundings.profiles import Profiles
+
+log = logging.getLogger(__name__)
+
+COLUMNS = ["station", "time", "lat", "lon", "height", "ps", "ts", "es", "tm", "pwv", "zhd", "zwd", "ztd"]
+STATION_LIST = "igra2-station-list.txt"
+MAX_WYOMING_TEXT = 64 * 10**6  # bytes; a decade of one station
+_HEAD = 2**16  # a file's format shows within so many bytes
+_BATCH = 100_000  # levels integrated at once
+
+
+class Soundings(NamedTuple):
+    """The accepted soundings, by station and time, and how many were rejected for each reason."""
+
+    table: pd.DataFrame
+    rejected: Counter[str]
+
+
+@contextmanager
+def _naming(name: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{name}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+
+
+def _whole(blocks: Iterable[bytes]) -> bytes:
+    text = bytearray()
+    for block in blocks:
+        text += block
+        if len(text) > MAX_WYOMING_TEXT:
+            raise InputError(f"is over the limit of {MAX_WYOMING_TEXT // 10**6} MB for this format; split it")
+    return bytes(text)
+
+
+def _igra_profiles(blocks: Iterable[bytes]) -> Iterator[Profiles]:
+    rest = b""
+    for block in blocks:
+        text = rest + block
+        last = max(text.rfind(b"#"), 0)  # that sounding may go on in the next block
+        rest = text[last:]
+        if len(rest) > archives.BLOCK:
+            raise InputError(f"a sounding is over the limit of {archives.BLOCK // 2**20} MB")
+        yield igra.parse(text[:last])
+    yield igra.parse(rest)
+
+
+def _named(profiles: Profiles, name: str) -> Profiles:
+    """Where the text names no station: a WMO number in the file's name, else the position, else that name."""
+    if all(profiles.station):
+        return profiles
+    path = Path(name)
+    number = re.search(r"(?<!\d)\d{5}(?!\d)", path.name) or re.fullmatch(r"\d{5}", path.parent.name)
+    places = [
+        f"{abs(lat):.2f}{'NS'[lat < 0]}_{abs(lon):.2f}{'EW'[lon < 0]}" if abs(lat) <= 90 else path.name.split(".")[0]
+        for lat, lon in zip(profiles.lat.tolist(), profiles.lon.tolist())
+    ]
+    stations = [station or (number[0] if number else place) for station, place in zip(profiles.station, places)]
+    return replace(profiles, station=np.array(stations, object))
+
+
+def _profiles(path: Path, elevations: pd.Series) -> Iterator[Profiles]:
+    with _naming(path):
+        for name, blocks in archives.texts(path):
+            first = next(blocks, b"")
+            if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise InputError("is UTF-16 text; save it as UTF-8")
+            if igra.HEADER.search(first, 0, _HEAD):
+                for part in _igra_profiles(chain([first], blocks)):
+                    yield replace(part, elevation=elevations.reindex(part.station).to_numpy(float))
+            elif wyoming_pages.TABLE_HEAD.search(first, 0, _HEAD):
+                yield from (_named(part, name) for part in wyoming_pages.parse(_whole(chain([first], blocks))))
+            elif wyoming_csv.HEADER.search(first, 0, _HEAD):
+                yield from (_named(part, name) for part in wyoming_csv.parse(_whole(chain([first], blocks))))
+
+
+def _integrate_files(paths: list[Path], elevations: pd.Series, constants: Refractivity) -> list[pd.DataFrame]:
+    tables, batch, levels = [], [], 0
+    for path in paths:
+        found = 0
+        for profiles in _profiles(path, elevations):
+            batch.append(profiles)
+            found, levels = found + len(profiles.count), levels + len(profiles.pressure)
+            if levels > _BATCH:
+                tables.append(quality.integrate(Profiles.join(batch), constants))
+                batch, levels = [], 0
+        if not found:
+            log.warning("%s holds no sounding in a format that tmgrid reads", path)
+    return [*tables, quality.integrate(Profiles.join([igra.parse(b""), *batch]), constants)]
+
+
+def read_station_list(path: Path) -> pd.DataFrame:
+    with _naming(path):
+        text = b"".join(_whole(blocks) for _, blocks in archives.texts(path))
+        if not igra.STATION_ROW.search(text, 0, _HEAD):
+            raise InputError("is not IGRA's station list")
+        return igra.parse_station_list(text)
+
+
+def list_files(paths: Iterable[str | Path]) -> list[Path]:
+    """The files, with each folder replaced by the visible files in and under it."""
+    found = (sorted(path.rglob("[!.]*")) if path.is_dir() else [path] for path in map(Path, paths))
+    return list(dict.fromkeys(path for path in chain.from_iterable(found) if not path.is_dir()))
+
+
+def _elevations(files: list[Path], station_list: str | Path | None) -> pd.Series:
+    beside = (folder / STATION_LIST for folder in dict.fromkeys(path.parent for path in files))
+    chosen = station_list or next((path for path in beside if path.is_file()), None)
+    return read_station_list(Path(chosen)).height if chosen else pd.Series(dtype=float)
+
+
+def read_soundings(
+    paths: str | Path | Iterable[str | Path], *, constants: str = "bevis1994", station_list: str | Path | None = None
+) -> Soundings:
+    """Check and integrate the soundings in IGRA 2 and Wyoming files, or in folders of them.
+
+    The table has `station, time, lat, lon, height, ps, ts, es, tm, pwv, zhd, zwd, ztd`, with `time` the nominal hour
+    in UTC. `station_list` is IGRA's, for heights that a file lacks; by default it is looked for beside the files.
+    """
+    if constants not in REFRACTIVITY:
+        raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
+    files = list_files([paths] if isinstance(paths, str | Path) else paths)
+    elevations = _elevations(files, station_list)
+    files = [path for path in files if path.name != STATION_LIST]
+    # Large files gain from threads. Small ones are bound by Python itself, and gain from sharing a batch.
+    large = {path for path in files if path.is_file() and path.stat().st_size > 10**6}
+    groups = [[path] for path in files if path in large] + [[path for path in files if path not in large]]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        tables = pool.map(lambda group: _integrate_files(group, elevations, REFRACTIVITY[constants]), groups)
+        table = pd.concat(chain.from_iterable(tables), ignore_index=True)
+    good = table[table.reason == ""]
+    repeated = good[["station", "time", "lat", "lon"]].round({"lat": 0, "lon": 0}).duplicated()
+    rejected = Counter(table.reason[table.reason != ""]) + Counter({"repeats another": int(repeated.sum())})
+    accepted = good.loc[~repeated, COLUMNS].astype({"station": str})
+    return Soundings(accepted.sort_values(["station", "time"], ignore_index=True), rejected)
+
+
+def is_sounding_file(path: str | Path) -> bool:
+    """Whether `read_soundings` is the reader for this file, be it only the station list or a reply with no data."""
+    formats = (igra.HEADER, igra.STATION_ROW, wyoming_pages.TABLE_HEAD, wyoming_csv.HEADER, wyoming_pages.NO_DATA)
+    with _naming(path):
+        heads = (next(blocks, b"") for _, blocks in archives.texts(Path(path)))
+        return any(pattern.search(head, 0, _HEAD) for head in heads for pattern in formats)
