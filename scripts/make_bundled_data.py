@@ -15,9 +15,24 @@ import numpy as np
 import xarray as xr
 from scipy import ndimage
 
+from tmgrid.sources.terrain.bundled import Cover
+
 DATA = Path(__file__).parents[1] / "tmgrid" / "data"
-LAT = 90 - (np.arange(2160)[:, None] + 0.5) / 12
-LON = (np.arange(4320) + 0.5) / 12 - 180
+
+
+def true_edges() -> tuple[np.ndarray, np.ndarray]:
+    """Where the source's pixels really lie: up to 0.1 degrees from their nominal place, as if scaled in Mercator.
+
+    The two factors come from aligning its mountains with those of ETOPO1 and SRTM.
+    """
+    lat, lon = np.linspace(90, -90, 2161), np.linspace(-180, 180, 4321)
+    lat -= 0.047 * np.arcsinh(np.tan(np.radians(lat))) * np.cos(np.radians(lat))
+    lon = lon[1:-1] * 1.00054  # the outermost columns fall beyond the date line
+    return lat, lon.clip(-180, 180)
+
+
+LAT_EDGES, LON_EDGES = true_edges()
+LAT, LON = (LAT_EDGES[:-1, None] + LAT_EDGES[1:, None]) / 2, (LON_EDGES[:-1] + LON_EDGES[1:]) / 2
 NEIGHBOURS = np.ones((3, 3), bool)
 HALF_STEP = 14  # pvlib rounds heights to 28 m
 FJORD_REACH = 24  # pixels
@@ -119,7 +134,7 @@ def close_antarctica(height: np.ndarray, sea: np.ndarray) -> None:
 
 def make_terrain(content: bytes) -> None:
     with h5py.File(io.BytesIO(content)) as file:
-        codes = file["Altitude"][:]
+        codes = file["Altitude"][:, 1:-1]
     sea = codes == 255
     height = np.where(sea, 0, codes * 28.0 - 450)
     close_antarctica(height, sea)
@@ -130,9 +145,9 @@ def make_terrain(content: bytes) -> None:
     zones = np.zeros(sea.shape, np.uint8)
     rules = []  # see Zones in tmgrid/sources/terrain/bundled.py
 
-    def add_zone(where: np.ndarray, lowest: float, level: float, *, water: bool = False, land: bool = True) -> None:
+    def add_zone(where: np.ndarray, lowest: float, level: float, kind: Cover = Cover.LAND) -> None:
         zones[where] = len(rules)
-        rules.append((lowest, level, water, land))
+        rules.append((lowest, level, kind))
 
     add_zone(~sea, LOWEST_GROUND, np.nan)
     add_zone(near(sea, FJORD_REACH), LOWEST_POLDER, 0)  # the mask takes fjords and sounds for land
@@ -146,25 +161,28 @@ def make_terrain(content: bytes) -> None:
         add_zone(near(lake, 2) & (height > level - 2 * HALF_STEP) | box(*bounds) & near(lake, 1), level, level)
         surface[lake] = level
     add_zone(near(caspian, 2) & ((height > -50) | near(caspian, 1)), CASPIAN_LEVEL, CASPIAN_LEVEL)
-    add_zone(caspian, CASPIAN_LEVEL, CASPIAN_LEVEL, water=True, land=False)
+    add_zone(caspian, CASPIAN_LEVEL, CASPIAN_LEVEL, Cover.SEA)
     surface[near(caspian, 1)] = np.maximum(height[near(caspian, 1)], CASPIAN_LEVEL)
     surface[caspian] = CASPIAN_LEVEL
     add_zone(shore, 0, 0)
-    add_zone(shore & (height < HALF_STEP), 0, 0, water=True)  # the mask calls a pixel land if any of it is
-    add_zone(sea, 0, 0, water=True, land=False)
+    by_tile_edge = (np.abs(LAT - LAT.round()) < 0.1) | (np.abs(LON - LON.round()) < 0.1)
+    add_zone(shore & by_tile_edge, 0, 0, Cover.DOUBTFUL)
+    add_zone(shore & (height < HALF_STEP), 0, 0, Cover.TIDAL)
+    add_zone(sea, 0, 0, Cover.SEA)
     surface[sea | shore & (height < HALF_STEP)] = 0
 
     polar_cap = np.broadcast_to(LAT < -85, surface.shape)
     surface[polar_cap] = np.round(surface[polar_cap] / 28) * 28 - 2
-    lowest, level, water, land = np.array(rules, np.float32).T
+    lowest, level, cover = np.array(rules, np.float32).T
     np.savez_compressed(
         DATA / "terrain.npz",
         height=surface[::-1].astype(np.int16),
         zone=zones[::-1],
         lowest=lowest,
         level=level,
-        water=water.astype(bool),
-        land=land.astype(bool),
+        cover=cover.astype(np.uint8),
+        lat_edges=LAT_EDGES[::-1],
+        lon_edges=LON_EDGES,
     )
 
 

@@ -80,7 +80,7 @@ def frame_map(axes: Axes, west: float, east: float, south: float, north: float) 
     """Makes any axes a map. Longitudes ascend without a jump, so `east` may exceed 180."""
     shape = map_shape(west, east, south, north)
     axes.set(xlim=(west, east), ylim=(south, north), box_aspect=shape)
-    axes.xaxis.set_major_locator(_ticks(east - west, max(1, round(7 / max(shape, 1)))))
+    axes.xaxis.set_major_locator(_ticks(east - west, max(1, round(7.5 / max(shape, 1) + 0.3))))
     axes.yaxis.set_major_locator(_ticks(north - south, min(7, max(2, round(14 * shape)))))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _degrees(value, "WE")))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _degrees(value, "SN")))

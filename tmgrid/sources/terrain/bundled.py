@@ -1,5 +1,6 @@
 """The global 5 arc-minute terrain inside the package, which also says where water lies."""
 
+from enum import IntEnum
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -10,8 +11,15 @@ from tmgrid.sources.terrain.cells import cell_edges, column_shares, row_shares, 
 
 ATTRIBUTION = "Terrain: Mapzen terrain tiles (SRTM, GMTED2010, ETOPO1 and national surveys) at 5', by way of pvlib"
 PIXEL = 1 / 12
-LAT_EDGES = np.linspace(-90, 90, 2161)
-LON_EDGES = np.linspace(-180, 180, 4321)
+
+
+class Cover(IntEnum):
+    """From wet to dry. The mask calls a pixel land if any of it is, so its coast is generous."""
+
+    SEA = 0  # the Caspian too
+    TIDAL = 1  # shore at sea level: a void here is water
+    DOUBTFUL = 2  # shore at the edge of a one-degree tile, whose land may all lie in the next tile
+    LAND = 3
 
 
 class Zones(NamedTuple):
@@ -20,8 +28,7 @@ class Zones(NamedTuple):
     zone: np.ndarray
     lowest: np.ndarray  # a value below this is a bed under water...
     level: np.ndarray  # ...whose surface is at this height; NaN if there is no such water
-    water: np.ndarray  # whether a place without data is water
-    land: np.ndarray  # whether it is on the land side of the coastline
+    cover: np.ndarray
 
 
 @cache
@@ -37,23 +44,28 @@ def heights() -> np.ndarray:
     return _load("height")
 
 
+def edges() -> tuple[np.ndarray, np.ndarray]:
+    """The latitudes and longitudes between the pixels."""
+    return _load("lat_edges"), _load("lon_edges")
+
+
 def zones() -> Zones:
     return Zones(*map(_load, Zones._fields))
 
 
 def pixel_of(lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.floor((np.asarray(lat) + 90) / PIXEL).astype(int).clip(0, len(LAT_EDGES) - 2)
-    return rows, np.floor((np.asarray(lon) + 180) / PIXEL).astype(int) % (len(LON_EDGES) - 1)
+    lat_edges, lon_edges = edges()
+    return np.searchsorted(lat_edges[1:-1], lat), np.searchsorted(lon_edges[1:-1], (np.asarray(lon) + 180) % 360 - 180)
 
 
 def is_land(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """At points. Lakes count as land, but for the Caspian, and so does a pixel that the coast runs through."""
-    return zones().land[zones().zone[pixel_of(lat, lon)]]
+    return zones().cover[zones().zone[pixel_of(lat, lon)]] != Cover.SEA
 
 
 def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray) -> np.ndarray:
     """The mean over each cell of a quantity that has one value in each zone."""
-    rows, columns = row_shares(lat_edges, LAT_EDGES), column_shares(lon_edges, LON_EDGES)
+    rows, columns = row_shares(lat_edges, edges()[0]), column_shares(lon_edges, edges()[1])
     used_rows, used_columns = np.unique(rows.indices), np.unique(columns.indices)
     values = per_zone.astype(np.float32)[zones().zone[used_rows].take(used_columns, axis=1)]
     return weigh(rows[:, used_rows], values, columns[:, used_columns])
@@ -61,7 +73,7 @@ def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray
 
 def land_fraction(lat: np.ndarray, lon: np.ndarray, step: float) -> np.ndarray:
     """The share of land in the cells around ascending nodes that lie `step` apart."""
-    return zone_mean(zones().land, *cell_edges(np.asarray(lat), np.asarray(lon), step)).round(5)
+    return zone_mean(zones().cover != Cover.SEA, *cell_edges(np.asarray(lat), np.asarray(lon), step)).round(5)
 
 
 def is_bedrock(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:

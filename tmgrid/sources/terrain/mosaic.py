@@ -26,7 +26,7 @@ class AbsentTerrainError(InputError):
 
 
 def _cut(edges: np.ndarray, rims: np.ndarray) -> np.ndarray:
-    """The cells' edges, the rims between them, and lines of the land mask that include each whole degree."""
+    """The cells' edges, the rims between them, and evenly spaced lines that include each whole degree."""
     spacing = bundled.PIXEL * min(4, math.ceil(np.ptp(edges) / 90))
     lines = np.arange(math.floor(edges[0] / spacing), edges[-1] / spacing) * spacing
     cuts = np.unique(np.concatenate([rims, lines]))
@@ -50,7 +50,7 @@ class _Mosaic:
         self.lon_edges = _cut(self.cells[1], np.concatenate([lon_rims - 360, lon_rims, lon_rims + 360]))
         self.lat, self.lon = ((edges[:-1] + edges[1:]) / 2 for edges in (self.lat_edges, self.lon_edges))
         self.total, self.share = np.zeros((2, len(self.lat), len(self.lon)), np.float32)
-        self.reached = np.zeros(self.total.shape, bool)
+        self.inside, self.reached = np.zeros((2, *self.total.shape), bool)
 
     def add(self, raster: Raster, patch: Patch) -> None:
         pieces = np.ix_(patch.rows, patch.columns)
@@ -58,20 +58,23 @@ class _Mosaic:
         taken = np.where(left > _TRACE, np.minimum(patch.share, left), 0)
         self.total[pieces] += taken * patch.height
         self.share[pieces] += taken
-        # A relief clipped to the region may stop a pixel short of it.
-        tall, wide = raster.pixel
+        self.inside[self._pieces_within(raster, 0, 0)] = True
+        self.reached[self._pieces_within(raster, *raster.pixel)] = True  # a clipped relief may stop a pixel short
+
+    def _pieces_within(self, raster: Raster, tall: float, wide: float) -> tuple[np.ndarray, ...]:
         rows = (self.lat > raster.lat_edges[0] - tall) & (self.lat < raster.lat_edges[-1] + tall)
         columns = (self.lon - raster.lon_edges[0] + wide) % 360 < np.ptp(raster.lon_edges) + 2 * wide
-        self.reached[np.ix_(rows, columns)] = True
+        return np.ix_(rows, columns)
 
     def add_water(self) -> np.ndarray:
-        """Fills the water in pieces without data, and says which of them hold land."""
-        empty = self.share == 0
+        """Fills the water in pieces beyond all reliefs, and says which of them hold land."""
+        empty = ~self.inside
         if not empty.any():
             return empty
         zones = bundled.zones()
-        water = bundled.zone_mean(zones.water, self.lat_edges, self.lon_edges)
-        level = bundled.zone_mean(np.where(zones.water, zones.level, 0), self.lat_edges, self.lon_edges)
+        is_water = zones.cover != bundled.Cover.LAND
+        water = bundled.zone_mean(is_water, self.lat_edges, self.lon_edges)
+        level = bundled.zone_mean(np.where(is_water, zones.level, 0), self.lat_edges, self.lon_edges)
         self.share[empty], self.total[empty] = water[empty], level[empty]
         return empty & (water < 1 - _TRACE)
 

@@ -42,7 +42,7 @@ def bundled_raster() -> Raster:
     def read(rows: slice, columns: slice) -> np.ndarray:
         return bundled.heights()[rows, columns].astype(np.float32)
 
-    return Raster(bundled.LAT_EDGES, bundled.LON_EDGES, read, may_hold_beds=False)
+    return Raster(*bundled.edges(), read, may_hold_beds=False)
 
 
 def _centres(edges: np.ndarray) -> np.ndarray:
@@ -61,9 +61,9 @@ def _surface(values: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray, c
         value, level = values.take(doubtful), zones.level[zone]
         void = ~((value >= _DEEPEST) & (value <= _HIGHEST)) | (value == _USUAL_VOID)
         value = np.where(value < zones.lowest[zone], level, value)
-        values.put(doubtful, np.where(void, np.where(zones.water[zone], level, np.nan), value))
+        values.put(doubtful, np.where(void, np.where(zones.cover[zone] <= bundled.Cover.TIDAL, level, np.nan), value))
     if coarse:  # smoothing spills land into the sea, and a spectral model's ripples cross it
-        not_sea = zones.land | (zones.level != 0)
+        not_sea = (zones.cover != bundled.Cover.SEA) | (zones.level != 0)
         values[bundled.zone_mean(not_sea, lat_edges, lon_edges) == 0] = 0
     return values
 
@@ -85,7 +85,7 @@ def _part(shares: sparse.csr_array, window: slice) -> tuple[np.ndarray, sparse.c
 def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: float) -> Patch | None:
     """The mean surface height in each cell, or None if the raster touches none."""
     # A mean over one pixel's width is linear interpolation, so a grid finer than the relief shows no terraces.
-    tall, wide = (size if size > step * 1.001 else 0 for size in raster.pixel)
+    tall, wide = (size if size > step * 1.01 else 0 for size in raster.pixel)
     row_weights = row_shares(lat_edges, raster.lat_edges, tall)
     column_weights = column_shares(lon_edges, raster.lon_edges, wide)
     rows, columns = (np.flatnonzero(np.diff(weights.indptr)) for weights in (row_weights, column_weights))
@@ -105,7 +105,7 @@ def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: 
                     from tmgrid.sources.geoid import undulation
 
                     values -= undulation(_centres(lat)[:, None], _centres(lon))
-                values = _surface(values, lat, lon, coarse=min(raster.pixel) > bundled.PIXEL * 1.001)
+                values = _surface(values, lat, lon, coarse=min(raster.pixel) > bundled.PIXEL * 1.01)
             cells = np.ix_(cell_rows, cell_columns)
             void = np.isnan(values)
             if void.any():
