@@ -10,6 +10,7 @@ from tmgrid.core.layout import Layout
 from tmgrid.core.period import Duration, Period
 from tmgrid.core.recipe_file import RecipeFile, RecipePath, Section
 from tmgrid.core.source_recipe import Cache, RemoteWeather, Terrain, Weather
+from tmgrid.core.training_recipe import TmModels
 
 ConstantsName = Literal["bevis1994", "rueger2002", "zhang"]
 
@@ -29,7 +30,7 @@ class BuildRecipe(RecipeFile):
     terrain: Terrain
     constants: ConstantsName = "bevis1994"
     stations: RecipePath | None = None
-    tm_models: list[str] = []
+    tm_models: TmModels = []
     output: Output
     cache: Cache = Field(default_factory=Cache)
     deadline: Duration | None = Field(default=None, description="no new work starts this long after a run began")

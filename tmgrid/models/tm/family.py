@@ -1,0 +1,99 @@
+"""What a kind of Tm model must supply.
+
+Families are imported by every build, so they import Numba, pandas and scikit-learn only inside methods.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from tmgrid.core.recipe_file import Section
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Arrays by name that broadcast together. From a table they are all (row,). From a grid, `time` is (step, 1),
+# `lat`, `lon` and `height` are (node,), and `ts`, `es` and `ps` are (step, node).
+Readings = Mapping[str, np.ndarray]
+Parameters = dict[str, np.ndarray]
+
+
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(set(names)) < len(names):
+        raise ValueError("an input is listed twice")
+    return names
+
+
+Inputs = Annotated[
+    tuple[Literal["ts", "es", "ps", "lat", "height", "doy"], ...], Field(min_length=1), AfterValidator(_distinct)
+]
+# Values for a search to choose from, or a single one.
+Candidates = Annotated[
+    tuple[Annotated[float, Field(ge=1e-6, le=1e6)], ...],
+    Field(min_length=1, max_length=200),
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+]
+
+
+def day_of_year(time: np.ndarray) -> np.ndarray:
+    """Fractional: 1 January at 00:00 is 1."""
+    seconds = time.astype("M8[s]")
+    return 1 + (seconds - time.astype("M8[Y]")) / np.timedelta64(86400, "s")
+
+
+class Family(Section):
+    """An instance holds the settings. What fitting finds is a dict of arrays, which the model file keeps."""
+
+    name: str
+    label: str = Field(default="", pattern=r"^([A-Za-z]\w{0,31})?$", description="names the file and the scores")
+
+    dimensions: ClassVar[dict[str, tuple[str, ...]]] = {}  # of each parameter; none if there is nothing to fit
+    uses_gpt3: ClassVar[bool] = False
+
+    if TYPE_CHECKING:  # families that let users choose these declare them as settings
+        inputs: tuple[Any, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """What a table must hold."""
+        return tuple("time" if name == "doy" else name for name in self.inputs)
+
+    @property
+    def guarded(self) -> tuple[str, ...]:
+        """The features whose training range limits the model's use."""
+        return self.inputs
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The dimensions whose size the settings fix, besides `input`."""
+        return {}
+
+    def features(self, readings: Readings) -> Readings:
+        return {name: day_of_year(readings["time"]) if name == "doy" else readings[name] for name in self.inputs}
+
+    def built_in(self) -> Parameters | None:
+        """The parameters with which the model works untrained, if it does. `rmse` is its typical error in K."""
+        return None
+
+    def fit(self, features: Readings, rows: pd.DataFrame, rng: np.random.Generator) -> Parameters:
+        """`rows` are the training rows, with `tm`, `time` and `station`."""
+        raise NotImplementedError
+
+    def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
+        """Tm in K."""
+        raise NotImplementedError
+
+
+class Regression(Family):
+    """A family that can be fitted station by station, and to monthly means."""
+
+    per_station: bool = False
+    monthly: bool = Field(default=False, description="fit to each station's monthly means")

@@ -1,0 +1,105 @@
+"""Tm models by name, and to and from model files."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.models.model_file import read_model_attrs, read_model_file, write_model_file
+from tmgrid.models.tm import FAMILIES, ranges
+from tmgrid.models.tm.family import Family, Parameters
+from tmgrid.models.tm.model import POOLED, TmModel
+
+
+def built_in_model(family: Family) -> TmModel | None:
+    parameters = family.built_in()
+    if parameters is None:
+        return None
+    return TmModel(family.title, family, {POOLED: parameters}, float(parameters["rmse"]))
+
+
+def named_model(name: str) -> TmModel:
+    models = {key: built_in_model(family.model_validate({})) for key, family in FAMILIES.items()}
+    if model := models.get(name.lower()):
+        return model
+    ready = [key for key, model in models.items() if model]
+    if name.lower() in models:
+        raise RecipeError(f"{name} comes with no weights: fit it with tmgrid train, and name the model file")
+    nearest = "".join(f"; did you mean {near}?" for near in get_close_matches(name.lower(), ready, 1))
+    raise RecipeError(f"{name} is neither a built-in model ({', '.join(ready)}) nor a model file{nearest}")
+
+
+def _family(path: Path, attrs: dict[str, Any]) -> Family:
+    if str(attrs.get("model")) not in FAMILIES:
+        raise InputError(f"{path}: holds a model that this tmgrid does not know ({attrs.get('model')})")
+    try:
+        return FAMILIES[attrs["model"]].model_validate_json(str(attrs.get("settings")))
+    except ValidationError as error:
+        raise InputError(f"{path}: the model's settings are damaged ({error.errors()[0]['msg']})") from error
+
+
+def family_in_file(path: Path) -> Family:
+    """From the header alone, which is quick."""
+    return _family(path, read_model_attrs(path, target="tm"))
+
+
+def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    """Stations' arrays along a new first axis. Shorter ones end in zeros, which must add nothing to the model."""
+    stack = np.zeros((len(arrays), *map(max, zip(*(array.shape for array in arrays)))), arrays[0].dtype)
+    for index, array in enumerate(arrays):
+        stack[(index, *map(slice, array.shape))] = array
+    return stack
+
+
+def save_model(model: TmModel, path: Path, scratch: Path | None = None) -> None:
+    import xarray as xr
+
+    family = model.family
+    variables = {
+        name: (("station", *dimensions), _stacked([part[name] for part in model.stations.values()]))
+        for name, dimensions in (family.dimensions | ranges.RANGE_DIMENSIONS).items()
+    }
+    labels = {"station_name": ("station", list(model.stations)), "guarded_name": ("guarded", [*family.guarded, "tm"])}
+    if any("input" in dimensions for dimensions in family.dimensions.values()):
+        labels["input_name"] = ("input", list(family.inputs))
+    attrs = model.attrs | {"model": family.name, "settings": family.model_dump_json(), "rmse": model.rmse}
+    dataset = xr.Dataset(variables, labels, attrs)
+    write_model_file(
+        dataset if model.per_station else dataset.isel(station=0, drop=True), path, target="tm", scratch=scratch
+    )
+
+
+def read_model(path: Path, name: str = "") -> TmModel:
+    dataset = read_model_file(path, target="tm")
+    family = _family(path, dataset.attrs)
+    by_station = ("station",) if "station_name" in dataset else ()
+    sizes = {"input": len(family.inputs), "guarded": len(family.guarded) + 1, "day": 367} | family.sizes
+    arrays: Parameters = {}
+    # The kernels do not check bounds, so every shape is checked here.
+    for key, dimensions in (family.dimensions | ranges.RANGE_DIMENSIONS).items():
+        variable = dataset.get(key)
+        if (
+            variable is None
+            or variable.dims != by_station + dimensions
+            or any(not size or sizes.get(str(axis), size) != size for axis, size in variable.sizes.items())
+            or variable.dtype.kind not in "fi"
+            or not np.isfinite(variable.values).all()
+        ):
+            raise InputError(f"{path}: the model's {key} is missing or damaged")
+        arrays[key] = variable.values if by_station else variable.values[None]
+    names = [str(station) for station in dataset["station_name"].values] if by_station else [POOLED]
+    stations = {station: {key: array[at] for key, array in arrays.items()} for at, station in enumerate(names)}
+    return TmModel(name or path.stem, family, stations, float(dataset.attrs.get("rmse", np.nan)), dict(dataset.attrs))
+
+
+def load_model(name_or_path: str | Path) -> TmModel:
+    path = Path(name_or_path).expanduser()
+    is_name = isinstance(name_or_path, str) and name_or_path.isidentifier()
+    if is_name and (str(path).lower() in FAMILIES or not path.is_file()):
+        return named_model(str(path))
+    return read_model(path)

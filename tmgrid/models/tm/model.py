@@ -1,0 +1,121 @@
+"""A Tm model that is ready for use. Tables and grids pass through the same code and the same guards."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tmgrid.core.errors import InputError
+from tmgrid.models.tm import ranges
+from tmgrid.models.tm.family import Family, Parameters, Readings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+POOLED = ""  # the station under which a model for all stations keeps its parameters
+_BLOCK = 2**16  # values at a time, so that temporaries stay in the processor's cache
+
+
+def table_readings(table: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """A table's columns as arrays, with times in UTC."""
+    import pandas as pd
+
+    if absent := [name for name in columns if name not in table]:
+        raise InputError(f"the table has no column {', '.join(absent)}; the model needs {', '.join(columns)}")
+    readings = {}
+    for name in columns:
+        try:
+            if name != "time":
+                readings[name] = table[name].to_numpy(float, na_value=np.nan)
+            elif pd.api.types.is_numeric_dtype(table[name]):
+                raise ValueError("it holds numbers")
+            else:
+                readings[name] = pd.to_datetime(table[name], utc=True, format="ISO8601", cache=False).values
+        except (ValueError, TypeError) as error:
+            raise InputError(f"the table's column {name} cannot be used: {error}") from error
+    return readings
+
+
+@dataclass(frozen=True)
+class TmModel:
+    name: str
+    family: Family
+    stations: dict[str, Parameters]
+    rmse: float  # the typical error in K: on test rows if there were any
+    attrs: dict[str, Any] = field(default_factory=dict)  # the training period, scores and credit
+
+    @property
+    def per_station(self) -> bool:
+        return POOLED not in self.stations
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that `predict` needs."""
+        return self.family.columns + ("station",) * self.per_station
+
+    def _estimate(self, readings: Readings, parameters: Parameters, refused: Counter[str]) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            readings = {
+                name: values if name == "time" else values.astype(np.float32, copy=False)
+                for name, values in readings.items()
+            }
+            features = self.family.features(readings)
+            tm = self.family.estimate(features, parameters)
+            masks = ranges.outside({**readings, "tm": tm}, ranges.POSSIBLE)
+            if "low" in parameters:
+                names = (*self.family.guarded, "tm")
+                for name, mask in ranges.untrained({**features, "tm": tm}, names, parameters).items():
+                    masks[name] = mask | masks.get(name, False)
+        for name in sorted(masks, key=lambda name: (name == "tm", name)):  # a value counts once, under an input
+            mask = masks[name] & ~np.isnan(tm)
+            refused[name] += int(mask.sum())
+            tm[mask] = np.nan
+        return tm
+
+    def _report(self, refused: Counter[str], size: int) -> None:
+        if total := refused.total():
+            causes = ", ".join(f"{name}: {count:,}" for name, count in (+refused).most_common())
+            log.warning(f"{self.name}: {total:,} of {size:,} values are NaN, far outside the model's range ({causes})")
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        """Tm in K for each row. NaN where an input is, or lies far outside the training range; the log counts those."""
+        readings = table_readings(table, self.family.columns)
+        tm, refused = np.full(len(table), np.nan), Counter[str]()
+        if not self.per_station:
+            for first in range(0, len(table), _BLOCK):
+                block = {name: values[first : first + _BLOCK] for name, values in readings.items()}
+                tm[first : first + _BLOCK] = self._estimate(block, self.stations[POOLED], refused)
+        elif "station" not in table:
+            raise InputError(f"the table has no column station; {self.name} was fitted station by station")
+        else:
+            for station, rows in table.groupby(table["station"].astype(str)).indices.items():
+                if station in self.stations:
+                    block = {name: values[rows] for name, values in readings.items()}
+                    tm[rows] = self._estimate(block, self.stations[station], refused)
+                else:
+                    refused["station"] += len(rows)
+        self._report(refused, len(table))
+        return tm
+
+    def predict_grid(
+        self, times: np.ndarray, lat: np.ndarray, lon: np.ndarray, height: np.ndarray, fields: Readings
+    ) -> np.ndarray:
+        """Tm as float32 (time, lat, lon), from `height` (lat, lon) and `ts`, `es` and `ps` (time, lat, lon)."""
+        if self.per_station:
+            raise InputError(f"{self.name} was fitted station by station, so it cannot fill a grid")
+        nodes = {"lat": np.repeat(lat, len(lon)), "lon": np.tile(lon, len(lat)), "height": height.ravel()}
+        nodes |= {name: values.reshape(len(times), height.size) for name, values in fields.items()}
+        tm, refused = np.empty((len(times), height.size), np.float32), Counter[str]()
+        width = max(2 * _BLOCK // max(len(times), 1), 1024)
+        for first in range(0, height.size if len(times) else 0, width):
+            part = np.s_[..., first : first + width]
+            block = {name: times[:, None] if name == "time" else nodes[name][part] for name in self.inputs}
+            tm[part] = self._estimate(block, self.stations[POOLED], refused)
+        self._report(refused, tm.size)
+        return tm.reshape(len(times), *height.shape)

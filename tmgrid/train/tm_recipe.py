@@ -1,0 +1,53 @@
+"""A training recipe for Tm. Its models' settings are the families themselves."""
+
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tmgrid.core.recipe_file import RecipeFile
+from tmgrid.core.training_recipe import Split, TrainingData, TrainingOutput
+from tmgrid.models.tm import FAMILIES
+from tmgrid.models.tm.family import Family
+
+
+def _spelt_out(model: Any) -> Any:
+    """`svr` and `{svr: {c: 4}}` are short for `{name: svr}` and `{name: svr, c: 4}`."""
+    if isinstance(model, str):
+        return {"name": model.lower()}
+    if isinstance(model, dict) and len(model) == 1 and "name" not in model:
+        [(name, settings)] = model.items()
+        if isinstance(settings, dict | None):
+            return {"name": name, **(settings or {})}
+    return model
+
+
+if TYPE_CHECKING:
+    Model = Family
+else:
+    _AnyFamily = Annotated[reduce(or_, FAMILIES.values()), Field(discriminator="name")]
+    Model = Annotated[_AnyFamily, BeforeValidator(_spelt_out, json_schema_input_type=_AnyFamily | str | dict)]
+
+
+class TmTrainingRecipe(RecipeFile):
+    target: Literal["tm"] = "tm"
+    data: TrainingData
+    split: Split = Field(default_factory=Split)
+    models: list[Model] = Field(min_length=1, max_length=32)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    output: TrainingOutput
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        titles = [model.title.lower() for model in self.models]
+        for model in self.models:
+            if titles.count(model.title.lower()) > 1:
+                raise ValueError(f"models: {model.title} is listed twice; give one of them a label")
+            if model.title in FAMILIES.keys() - {model.name}:
+                raise ValueError(f"models: the label {model.title} is another model's name")
+        return self
+
+    @property
+    def fitted(self) -> list[Family]:
+        return [model for model in self.models if model.dimensions]
