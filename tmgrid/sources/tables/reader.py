@@ -13,13 +13,12 @@ import pyarrow.compute as pc
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
-from tmgrid.physics.humidity import saturation_over_water
 from tmgrid.sources.archives import Member, members
 from tmgrid.sources.tables.cells import Column, mask, read_columns
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
 from tmgrid.sources.tables.times import read_times
-from tmgrid.sources.tables.units import quantity
+from tmgrid.sources.tables.units import add_vapour_pressure, quantity
 
 log = logging.getLogger(__name__)
 
@@ -64,13 +63,6 @@ def _spare_name(header: str, taken: set[str]) -> str:
     return name
 
 
-def _add_vapour_pressure(table: pd.DataFrame) -> None:
-    if "es" not in table and "dew_point" in table:
-        table["es"] = saturation_over_water(table["dew_point"].to_numpy())
-    elif "es" not in table and "rh" in table and "ts" in table:
-        table["es"] = np.minimum(table["rh"], 100) / 100 * saturation_over_water(table["ts"].to_numpy())
-
-
 def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> pd.DataFrame:
     chosen = _choose(columns, options)
     measured = {name: known for name in chosen if (known := quantity(name))}
@@ -101,7 +93,7 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
             table[_spare_name(column.header, {*table, *values, "height"})] = text.to_pandas()
     frame = pd.DataFrame(table, copy=False)
     frame.index = pd.Index(columns[0].rows)
-    _add_vapour_pressure(frame)
+    add_vapour_pressure(frame)
     present = {*frame, *(["height"] if "ellipsoidal_height" in frame else [])}
     if missing := [name for name in required if name not in present]:
         headers = ", ".join(column.header for column in columns[:20])

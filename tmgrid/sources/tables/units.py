@@ -5,8 +5,10 @@ import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from tmgrid.physics.constants import ZERO_CELSIUS
+from tmgrid.physics.humidity import saturation_over_water
 
 Conversion = tuple[float, float]  # ours = theirs x factor + offset
 
@@ -88,3 +90,15 @@ def unit_key(unit: str) -> str:
 def is_unit(name: str, text: str) -> bool:
     known = quantity(name)
     return bool(known and text.strip() and unit_key(text) in known.units)
+
+
+def only_possible(name: str, values: np.ndarray) -> np.ndarray:
+    known = quantity(name)
+    return np.where(known.possible(values), values, np.nan) if known else values
+
+
+def add_vapour_pressure(table: pd.DataFrame) -> None:
+    if "es" not in table and "dew_point" in table:
+        table["es"] = saturation_over_water(table["dew_point"].to_numpy())
+    elif "es" not in table and "rh" in table and "ts" in table:
+        table["es"] = np.minimum(table["rh"], 100) / 100 * saturation_over_water(table["ts"].to_numpy())

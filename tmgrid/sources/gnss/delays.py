@@ -1,0 +1,173 @@
+"""Delay files of any format as one table."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.core.errors import InputError
+from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
+from tmgrid.physics.heights import standard_pressure
+from tmgrid.sources.archives import Member, members
+from tmgrid.sources.gnss import bernese, gamit, pride, sinex, suominet
+from tmgrid.sources.gnss.names import match_names, name_in_file_name
+from tmgrid.sources.gnss.rows import Position, Solution
+from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones, with_height
+from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
+
+log = logging.getLogger(__name__)
+
+FORMATS = (sinex, bernese, gamit, pride, suominet)
+POSITION = ["lat", "lon", "height"]
+_NOWHERE = (np.nan, np.nan, np.nan)
+_SAME_PLACE = (1e-4, 1e-4, 1.0)  # degrees and metres
+_DELAY_PER_HPA = 0.00228
+_FROM_STANDARD_DELAY = (-0.3, 0.7)  # m: the deepest dry low, and the wettest air
+
+
+class _Places:
+    """Daily solutions move a station by millimetres. It keeps the first position, unless it really moved."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, list[Position]] = {}
+
+    def settle(self, station: str, position: Position) -> Position:
+        if np.isnan(position[0]):
+            return position
+        seen = self._seen.setdefault(station, [])
+        for earlier in reversed(seen):
+            if all(abs(a - b) <= limit for a, b, limit in zip(earlier, position, _SAME_PLACE)):
+                return earlier
+        seen.append(position)
+        return position
+
+
+def _joined(solutions: list[Solution], places: _Places) -> pd.DataFrame:
+    """Solutions that have the same columns, as one table."""
+    stations: list[str] = []
+    positions, index = [], []
+    for solution in solutions:
+        if isinstance(solution.station, str):
+            codes, names = np.zeros(len(solution.columns["time"]), int), [solution.station]
+        else:
+            codes, names = pd.factorize(solution.station)
+        index.append(codes + len(stations))
+        stations.extend(names)
+        positions += [places.settle(name, solution.positions.get(name, _NOWHERE)) for name in names]
+    rows = np.concatenate(index)
+    table = pd.DataFrame({"station": pd.Series(stations, dtype=str).take(rows).reset_index(drop=True)})
+    for name in solutions[0].columns:
+        table[name] = only_possible(name, np.concatenate([solution.columns[name] for solution in solutions]))
+    for name, values in zip(["lat", "lon", "ellipsoidal_height"], np.reshape(positions, (-1, 3)).T):
+        if not np.isnan(values).all():
+            table[name] = values[rows]
+    add_vapour_pressure(table)
+    return table
+
+
+def _read_member(member: Member, known: list[str], options: TableOptions) -> Solution | pd.DataFrame:
+    for form in FORMATS:
+        if form.recognises(member):
+            return form.read(member)
+    if b"METEOROLOGICAL DATA" in member.content[:100]:
+        raise InputError(f"{member.label}: is a meteorological file, which holds no delays; give it with --met")
+    table = parse_table(member, ["time", "ztd"], options)
+    if "station" not in table:
+        table.insert(0, "station", name_in_file_name(member.name, known))
+    return table
+
+
+def _tables(source: TableSource, known: list[str], options: TableOptions, places: _Places) -> Iterator[pd.DataFrame]:
+    if isinstance(source, pd.DataFrame):
+        table = parse_frame(source, ["time", "ztd"], options)
+        yield table if "station" in table else table.assign(station="")
+        return
+    parts = (_read_member(member, known, options) for member in members(source))
+    for columns, group in groupby(parts, lambda part: isinstance(part, Solution) and tuple(part.columns)):
+        alike: list[Any] = list(group)
+        yield from [_joined(alike, places)] if columns else alike
+
+
+def _placed(table: pd.DataFrame, stations: pd.DataFrame | None) -> pd.DataFrame:
+    """Fill the positions that the files lack from the station table."""
+    listed = np.full((len(table), 3), np.nan)
+    if stations is not None:
+        known = np.vstack([stations[POSITION].to_numpy(float), _NOWHERE])
+        listed = known[match_names(table["station"], stations["station"])]
+
+    def filled(n: int) -> np.ndarray:
+        own = table[POSITION[n]].to_numpy(float) if POSITION[n] in table else listed[:, n]
+        return np.where(np.isnan(own), listed[:, n], own)
+
+    table = with_height(table.assign(lat=filled(0), lon=filled(1)))
+    table = table.assign(height=filled(2))
+    first = [name for name in ("station", "time", *POSITION, "ztd") if name in table]
+    return table[first + [name for name in table if name not in first]]
+
+
+def as_list(sources: TableSource | Iterable[TableSource]) -> list[TableSource]:
+    return [sources] if isinstance(sources, TableSource) else list(sources)
+
+
+def _plausible(table: pd.DataFrame) -> pd.DataFrame:
+    excess = table["ztd"] - _DELAY_PER_HPA * standard_pressure(table["height"].to_numpy())
+    dropped = table["ztd"].isna() | (excess < _FROM_STANDARD_DELAY[0]) | (excess > _FROM_STANDARD_DELAY[1])
+    if count := int(dropped.sum()):
+        where = ", ".join(table["station"][dropped].unique()[:5])
+        log.warning("dropped %d of %d delays as missing or implausible, first at %s", count, len(table), where)
+        table = table[~dropped].reset_index(drop=True)
+    table.attrs["dropped"] = count
+    return table
+
+
+def read_delays(
+    paths: TableSource | Iterable[TableSource],
+    *,
+    stations: pd.DataFrame | None = None,
+    options: TableOptions = DEFAULT_OPTIONS,
+    keep_all: bool = False,
+) -> pd.DataFrame:
+    """A row per epoch in the files' order: `station`, `time` in UTC, `lat`, `lon`, `height`, `ztd` in metres, and more.
+
+    A position that neither the file nor `stations` gives is NaN. Implausible delays are dropped, and counted in
+    `attrs["dropped"]`, unless `keep_all` keeps their rows.
+    """
+    sources, places = as_list(paths), _Places()
+    known = [] if stations is None else stations["station"].tolist()
+    tables = [table for source in sources for table in _tables(source, known, options, places)]
+    if not tables:
+        raise InputError("no delay file is given")
+    state_zones("delays", tables)
+    table = _placed(pd.concat(tables, ignore_index=True), stations)
+    return table if keep_all else _plausible(table)
+
+
+def read_positions(
+    paths: TableSource | Iterable[TableSource],
+    *,
+    stations: pd.DataFrame | None = None,
+    options: TableOptions = DEFAULT_OPTIONS,
+) -> pd.DataFrame:
+    """The distinct `station`, `lat`, `lon`, `height` that `read_delays` gives, without parsing SINEX solutions."""
+    places, tables = _Places(), []
+    known = [] if stations is None else stations["station"].tolist()
+    for source in as_list(paths):
+        if isinstance(source, pd.DataFrame):
+            tables += _tables(source, known, options, places)
+            continue
+        found: dict[tuple[str, Position], None] = {}
+        for member in members(source):
+            if sinex.recognises(member) and (positions := sinex.read_positions(member)):
+                found |= {(name, places.settle(name, position)): None for name, position in positions.items()}
+            else:
+                part = _read_member(member, known, options)
+                table = _joined([part], places) if isinstance(part, Solution) else part
+                tables.append(table.filter(["station", *POSITION, "ellipsoidal_height"]).drop_duplicates())
+        if found:
+            rows = [(name, *position) for name, position in found]
+            tables.append(pd.DataFrame(rows, columns=["station", "lat", "lon", "ellipsoidal_height"]))
+    table = _placed(pd.concat(tables, ignore_index=True), stations)
+    return table[["station", *POSITION]].drop_duplicates(ignore_index=True)

@@ -1,0 +1,127 @@
+"""SINEX_TRO, versions 0.01 to 2.00."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from tmgrid.core.errors import DamagedFileError, InputError
+from tmgrid.core.zones import gps_to_utc
+from tmgrid.sources.archives import Member
+from tmgrid.sources.gnss.rows import Position, Rows, Solution, geodetic, text_of
+from tmgrid.sources.tables import dates
+
+_SIGMAS = ("STDDEV", "STDEV", "SIG")
+_EPOCH = re.compile(r"(?:(?:\d\d|\d{4}):\d{3}:\d{5} )*", re.ASCII)
+_MISSING = 999.0
+
+
+def recognises(member: Member) -> bool:
+    return b"%=TRO" in member.content[:200]
+
+
+def _span(label: str, text: str, name: str) -> tuple[int, int]:
+    """Where a block's lines lie; nowhere if the file has no such block."""
+    if (start := text.find(f"\n+{name}")) < 0:
+        return 0, 0
+    if (end := text.find(f"\n-{name}", start)) < 0:
+        raise DamagedFileError(f"{label}: the block {name} has no end, so the file is cut short")
+    return text.index("\n", start + 1) + 1, end + 1
+
+
+def _lines(label: str, text: str, name: str) -> list[str]:
+    start, end = _span(label, text, name)
+    return [line for line in text[start:end].split("\n") if line.strip() and not line.startswith("*")]
+
+
+def _degrees(words: list[str]) -> float:
+    whole, minutes, seconds = (abs(float(word)) for word in words)
+    return (whole + minutes / 60 + seconds / 3600) * (-1 if words[0].startswith("-") else 1)
+
+
+def _approximate(line: str) -> Position:
+    """A SITE/ID line gives decimal degrees in version 2, and minutes and seconds before."""
+    if decimal := re.search(r"\s(-?\d{1,3}\.\d{4,12}) {1,9}(-?\d\d?\.\d{4,12}) {1,9}(-?\d{1,4}\.\d+)", line):
+        return float(decimal[2]), float(decimal[1]), float(decimal[3])
+    words = line.split()[-7:]
+    return _degrees(words[3:6]), _degrees(words[:3]), float(words[6])
+
+
+def _positions(label: str, text: str) -> dict[str, Position]:
+    positions = {}
+    for block, first in (("TROP/STA_COORDINATES", 4), ("SITE/COORDINATES", 6)):
+        for words in map(str.split, _lines(label, text, block)):
+            with suppress(ValueError):  # the station table can still supply it
+                x, y, z = map(float, words[first : first + 3])
+                if position := geodetic(x, y, z):
+                    positions[words[0]] = position
+    for line in _lines(label, text, "SITE/ID"):
+        if (station := line.split()[0]) not in positions:
+            with suppress(ValueError, IndexError):
+                lat, lon, height = _approximate(line)
+                if abs(lat) <= 90 and abs(lon) <= 360 and -600 < height < 9000 and (lat or lon):
+                    positions[station] = round(lat, 7), round((lon + 180) % 360 - 180, 7), height
+    return positions
+
+
+def read_positions(member: Member) -> dict[str, Position]:
+    return _positions(member.label, text_of(member))
+
+
+def _described(description: list[str], keyword: str) -> list[str]:
+    return [word for line in description if (found := re.match(keyword, line)) for word in line[found.end() :].split()]
+
+
+def _fields(label: str, comment: str, description: list[str]) -> list[str]:
+    """The names of the values. The comment above them counts first, since NGL's description contradicts it."""
+    commented = [word.strip("_") for word in comment.split()[2:]] if comment.startswith("*") else []
+    described = _described(description, r" ?(SOLUTION_FIELDS_\d|TROPO PARAMETERS? NAMES)")
+    for fields in (commented, described):
+        if "TROTOT" in fields or {"TRODRY", "TROWET"} <= set(fields):
+            return fields
+    raise InputError(f"{label}: its solution has no total delay (TROTOT)")
+
+
+def _per_metre(label: str, description: list[str], index: int) -> float:
+    units = _described(description, r" ?TROPO PARAMETERS? UNITS")
+    with suppress(ValueError):
+        if (factor := float(units[index]) if index < len(units) else 1000.0) in (1, 10, 100, 1000, 10_000):
+            return factor
+    raise InputError(f"{label}: {units[index][:20]!r} is not a unit of delay")
+
+
+def _epochs(rows: Rows) -> np.ndarray:
+    words = rows.column(1)
+    joined = " ".join([*words, ""])
+    if not _EPOCH.fullmatch(joined):
+        row = next(n for n, word in enumerate(words) if not _EPOCH.fullmatch(f"{word} "))
+        raise rows.error(row, f"{words[row][:40]!r} is not an epoch such as 2024:014:01800")
+    packed = np.array(joined.replace(":", "").split(), np.int64)
+    year, day, second = packed // 10**8, packed // 10**5 % 1000, packed % 10**5
+    midnight = dates.from_day_of_year(dates.full_year(year), day)
+    return rows.checked(dates.after(midnight, np.where(second <= 86400, second, np.nan)))
+
+
+def read(member: Member) -> Solution:
+    label, text = member.label, text_of(member)
+    start, end = _span(label, text, "TROP/SOLUTION")
+    if not end:
+        raise DamagedFileError(f"{label}: has no block TROP/SOLUTION")
+    description = _lines(label, text, "TROP/DESCRIPTION")
+    fields = _fields(label, text[start : text.find("\n", start)], description)
+    parts = [fields.index(name) for name in (["TROTOT"] if "TROTOT" in fields else ["TRODRY", "TROWET"])]
+    has_sigma = "".join(fields[parts[-1] + 1 : parts[-1] + 2]) in _SIGMAS
+    rows = Rows.of_block(label, text, start, end, max(parts) + 3 + has_sigma)
+
+    def metres(index: int, like: int) -> np.ndarray:
+        values = rows.numbers(index + 2)
+        return np.round(np.where(np.abs(values) == _MISSING, np.nan, values) / _per_metre(label, description, like), 8)
+
+    times = _epochs(rows)
+    in_utc = _described(description, " ?TIME SYSTEM") == ["UTC"]
+    columns = {"time": times if in_utc else gps_to_utc(times), "ztd": np.sum([metres(n, n) for n in parts], axis=0)}
+    if has_sigma:  # in the delay's own unit, whatever the description says: EUREF's is wrong
+        columns["ztd_sigma"] = metres(parts[-1] + 1, parts[-1])
+    stations = rows.column(0)
+    station = stations[0] if len(set(stations)) == 1 else np.array(stations, object)
+    return Solution(station, columns, _positions(label, text))
