@@ -26,7 +26,7 @@ def server(monkeypatch):
 @pytest.fixture
 def waits(monkeypatch):
     waits = []
-    monkeypatch.setattr(download, "wait", lambda seconds: seconds and waits.append(seconds))
+    monkeypatch.setattr(download.Deadline, "wait", lambda self, seconds: seconds and waits.append(seconds))
     return waits
 
 
@@ -96,7 +96,7 @@ def test_an_oversized_file_is_refused(server, monkeypatch):
 
 def test_a_download_stops_at_the_deadline(server, tmp_path):
     with pytest.raises(TryLaterError, match="deadline"):
-        download.save(f"{server.url}/a.txt", tmp_path / "a", time.monotonic())
+        download.save(f"{server.url}/a.txt", tmp_path / "a", download.Deadline(time.monotonic()))
 
 
 @pytest.mark.parametrize("fault", [404, 500, "cut"])

@@ -10,12 +10,12 @@ import logging
 import math
 import os
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
-from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -57,12 +57,29 @@ def service_url(service: str, default: str, chosen: str | None = None) -> str:
 def shown(url: str) -> str:
     """An address without the parts that may be secret."""
     scheme, _, rest = url.partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"
 
 
-def wait(seconds: float) -> None:
-    """Every pause between requests. Tests and mirrors may shorten them all with `TMGRID_WAIT_SCALE`."""
-    time.sleep(seconds * float(os.environ.get("TMGRID_WAIT_SCALE") or 1))
+class Deadline:
+    """A moment on `time.monotonic` when downloads stop. Another thread may bring it forward to now."""
+
+    def __init__(self, moment: float = math.inf) -> None:
+        self._moment, self._cancelled = moment, threading.Event()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    @property
+    def passed(self) -> bool:
+        return self._cancelled.is_set() or time.monotonic() >= self._moment
+
+    def wait(self, seconds: float) -> None:
+        """Every pause between requests. Tests and mirrors may shorten them all with `TMGRID_WAIT_SCALE`."""
+        scaled = seconds * float(os.environ.get("TMGRID_WAIT_SCALE") or 1)
+        self._cancelled.wait(min(scaled, self._moment - time.monotonic()))
+
+
+NEVER = Deadline()
 
 
 def session() -> requests.Session:
@@ -112,7 +129,7 @@ def _diagnose(error: Exception) -> tuple[str, float]:
     return next((reason, least) for kind, reason, least in diagnoses if isinstance(error, kind))
 
 
-def with_retries(attempt: Callable[[], Result], url: str, deadline: float = math.inf) -> Result:
+def with_retries(attempt: Callable[[], Result], url: str, deadline: Deadline = NEVER) -> Result:
     """The result of some requests to `url`, or `NotFoundError` or `TryLaterError`."""
     import requests
 
@@ -125,29 +142,30 @@ def with_retries(attempt: Callable[[], Result], url: str, deadline: float = math
                 raise NotFoundError(f"{shown(url)}: the server has no such file") from None
             reason, least = _diagnose(error)
         pause = max(least, next(waits, math.inf))
-        if pause > LONGEST_WAIT or time.monotonic() + pause > deadline:
+        if pause <= LONGEST_WAIT:
+            log.debug("%s: %s; trying again in %g s", shown(url), reason, pause)
+            deadline.wait(pause)
+        if pause > LONGEST_WAIT or deadline.passed:
             raise TryLaterError(f"{shown(url)}: {reason}")
-        log.debug("%s: %s; trying again in %g s", shown(url), reason, pause)
-        wait(pause)
 
 
-def stream(url: str, deadline: float = math.inf) -> Iterator[bytes]:
+def stream(url: str, deadline: Deadline = NEVER) -> Iterator[bytes]:
     """One try at a reply's body, for use inside `with_retries`."""
     started, size = time.monotonic(), 0
     with session() as connection, connection.get(url, stream=True, timeout=TIMEOUT) as response:
         response.raise_for_status()
         for block in response.iter_content(2**16):
             size += len(block)
-            if max(size, int(response.headers.get("Content-Length", "0").split(",")[0])) > MAX_BYTES:
+            if size + (response.raw.length_remaining or 0) > MAX_BYTES:
                 raise TryLaterError(f"{shown(url)}: larger than the limit of {MAX_BYTES // 10**9} GB for one file")
-            if time.monotonic() > deadline:
+            if deadline.passed:
                 raise TryLaterError(f"{shown(url)}: stopped at the deadline")
             if time.monotonic() - started > 300 + size / SLOWEST_RATE:
                 raise UnsoundReplyError("the download was too slow")
             yield block
 
 
-def save(url: str, path: Path, deadline: float = math.inf) -> None:
+def save(url: str, path: Path, deadline: Deadline = NEVER) -> None:
     """One try at a file, for use inside `with_retries`."""
     with path.open("wb") as file:
         for block in stream(url, deadline):
@@ -191,7 +209,7 @@ def fetch(
                 raise UnsoundReplyError(f"the reply is not the expected file ({cause})") from None
             cache.admit(partial, path)
 
-    wait(pause)
-    log.debug("downloading %s from %s", name, urlsplit(shown(url)).netloc)
+    NEVER.wait(pause)
+    log.debug("downloading %s", shown(url))
     with_retries(attempt, url)
     return path
