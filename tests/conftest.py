@@ -28,6 +28,7 @@ def isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TMGRID_CACHE_DIR", str(private / "cache"))
     monkeypatch.setenv("CDSAPI_RC", str(private / "cdsapirc"))
     monkeypatch.setenv("ECMWF_DATASTORES_RC_FILE", str(private / "ecmwfdatastoresrc"))
+    monkeypatch.setenv("TMGRID_WAIT_SCALE", "0")
     resolve = socket.getaddrinfo
 
     def loopback_only(host, *args, **kwargs):

@@ -7,6 +7,16 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that the command line starts without NumPy.
 _EXPORTS = {
+    "build_products": "tmgrid.api.products",
+    "status": "tmgrid.api.products",
+    "open_product": "tmgrid.api.products",
+    "init": "tmgrid.api.products",
+    "open_weather": "tmgrid.api.weather",
+    "integrate": "tmgrid.api.weather",
+    "terrain_height": "tmgrid.api.weather",
+    "read_soundings": "tmgrid.api.soundings",
+    "fetch_igra": "tmgrid.api.soundings",
+    "fetch_wyoming": "tmgrid.api.soundings",
     "TmgridError": "tmgrid.core.errors",
 }
 

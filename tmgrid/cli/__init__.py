@@ -13,7 +13,11 @@ from importlib import import_module
 from tmgrid import __version__
 from tmgrid.core.errors import TmgridError
 
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = (
+    "build",
+    "status",
+    "init",
+)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -78,3 +78,12 @@ class Grid:
     def label(self) -> str:
         """The step as it appears in paths: 0p25, 1p00, 0p125."""
         return np.format_float_positional(self.step, precision=6, min_digits=2).replace(".", "p")
+
+
+def check_size(grid: Grid) -> None:
+    if not grid.step > 0:
+        raise ValueError("the step must be above zero")
+    if not (nodes := math.prod(grid.shape)):
+        raise ValueError(f"no multiple of {grid.step:g} degrees lies in the region")
+    if nodes > MAX_NODES:
+        raise ValueError(f"{grid.step:g} degrees gives {nodes:,} nodes; the limit is {MAX_NODES:,}")

@@ -24,6 +24,16 @@ class Layout:
         return self.directory / ".work"
 
     @property
+    def catalogue(self) -> Path:
+        """What is known of the weather files."""
+        return self.directory / ".records" / "catalogue.json"
+
+    @property
+    def notes(self) -> Path:
+        """What one run's plan leaves for the next."""
+        return self.directory / ".records" / "notes.json"
+
+    @property
     def stations(self) -> Path:
         return self.directory / "stations"
 

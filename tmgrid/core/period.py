@@ -85,6 +85,11 @@ class Period(Section):
     def rolling(self) -> bool:
         return isinstance(self.start, dt.timedelta)
 
+    @property
+    def nightly(self) -> bool:
+        """Whether the window moves with the source's latest step."""
+        return self.rolling and not isinstance(self.end, dt.date)
+
     def bounds(self, latest: np.datetime64) -> tuple[np.datetime64 | None, np.datetime64]:
         """The first and last moment, inclusive, given the source's latest step."""
         last = latest

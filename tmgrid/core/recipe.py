@@ -1,15 +1,17 @@
 """A build recipe."""
 
-import math
+import datetime as dt
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tmgrid.core.grid import MAX_NODES, Grid, Region
+from tmgrid.core.grid import Grid, Region, check_size
 from tmgrid.core.layout import Layout
 from tmgrid.core.period import Duration, Period
-from tmgrid.core.recipe_file import RecipeFile, RecipePath, Section
-from tmgrid.core.source_recipe import Cache, RemoteWeather, Terrain, Weather
+from tmgrid.core.recipe_file import RecipeFile, RecipePath, Section, from_arguments, load_recipe
+from tmgrid.core.source_recipe import Cache, Terrain, Weather
+from tmgrid.core.table_options import TableOptions
 from tmgrid.core.training_recipe import TmModels
 
 ConstantsName = Literal["bevis1994", "rueger2002", "zhang"]
@@ -30,7 +32,9 @@ class BuildRecipe(RecipeFile):
     terrain: Terrain
     constants: ConstantsName = "bevis1994"
     stations: RecipePath | None = None
+    table: TableOptions = Field(default_factory=TableOptions, description="how to read the table of stations")
     tm_models: TmModels = []
+    accuracy: None = None
     output: Output
     cache: Cache = Field(default_factory=Cache)
     deadline: Duration | None = Field(default=None, description="no new work starts this long after a run began")
@@ -40,15 +44,10 @@ class BuildRecipe(RecipeFile):
         if len({grid.label for grid in self.grids}) < len(self.grids):
             raise ValueError("resolutions: a step is listed twice")
         for grid in self.grids:
-            nodes = math.prod(grid.shape)
-            if not nodes:
-                raise ValueError(f"resolutions: no multiple of {grid.step:g} degrees lies in the region")
-            if nodes > MAX_NODES:
-                raise ValueError(
-                    f"resolutions: {grid.step:g} degrees gives {nodes:,} nodes; the limit is {MAX_NODES:,}"
-                )
-        if isinstance(self.weather, RemoteWeather) and not (self.time and self.time.start):
-            raise ValueError(f"time: {self.weather.source} needs a start, such as time: {{start: -45d}}")
+            try:
+                check_size(grid)
+            except ValueError as error:
+                raise ValueError(f"resolutions: {error}") from None
         return self
 
     @property
@@ -58,3 +57,22 @@ class BuildRecipe(RecipeFile):
     @property
     def layout(self) -> Layout:
         return Layout(self.output.directory, self.name)
+
+
+def load_build_recipe(
+    recipe: str | Path | BuildRecipe,
+    *,
+    start: str | dt.date | None = None,
+    end: str | dt.date | None = None,
+    output: str | Path | None = None,
+) -> BuildRecipe:
+    """A recipe, with the parts that a command may override."""
+    if not isinstance(recipe, BuildRecipe):
+        recipe = load_recipe(recipe, BuildRecipe)
+    if given := {key: value for key, value in {"start": start, "end": end}.items() if value is not None}:
+        written = recipe.time.model_dump(exclude_none=True) if recipe.time else {}
+        recipe = recipe.model_copy(update={"time": from_arguments(Period, written | given)})
+    if output is not None:
+        directory = Path(output).absolute()
+        recipe = recipe.model_copy(update={"output": recipe.output.model_copy(update={"directory": directory})})
+    return recipe

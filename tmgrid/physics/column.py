@@ -9,6 +9,8 @@ and then PWV = A, Tm = A / B and ZWD = 1e-6 Rv (k2' A + k3 B). ZHD needs only th
 Pressures are in hPa and run from the ground up. Results come in the order of `core.variables.QUANTITIES`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tmgrid.physics import heights
@@ -16,6 +18,7 @@ from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, LAPSE_RATE, STAN
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.jit import inline, kernel
 
+Real = Any  # float32 in the loops over columns, so that they vectorise widely, and float64 elsewhere
 _STRIP = 256  # columns whose running sums stay in the processor's cache
 
 
@@ -26,12 +29,11 @@ def _pascals_over_gravity(pressure: float) -> float:
 
 
 @inline
-def _layer(mass: float, q0: float, q1: float, inverse_t0: float, inverse_t1: float) -> tuple[float, float]:
+def _layer(mass: Real, q0: Real, q1: Real, inverse_t0: Real, inverse_t1: Real) -> tuple[Real, Real]:
     """A layer's share of A and B, exact when q and 1/T are linear in pressure."""
     total = q0 + q1
-    return mass * total * np.float32(1 / 2), mass * (
-        (total + q0) * inverse_t0 + (total + q1) * inverse_t1
-    ) * np.float32(1 / 6)
+    over_t = (total + q0) * inverse_t0 + (total + q1) * inverse_t1
+    return mass * total * np.float32(1 / 2), mass * over_t * np.float32(1 / 6)
 
 
 @inline
@@ -41,13 +43,13 @@ def _above_top(pressure: float) -> float:
 
 
 @inline
-def _usable_q(q: float) -> float:
+def _usable_q(q: Real) -> Real:
     """Negative humidity counts as zero. A fill value that slipped through becomes NaN."""
     return max(q, np.float32(0)) if abs(q) < np.float32(0.1) else np.float32(np.nan)
 
 
 @inline
-def _usable_t(t: float) -> float:
+def _usable_t(t: Real) -> Real:
     return t if abs(t - np.float32(250)) < np.float32(150) else np.float32(np.nan)
 
 

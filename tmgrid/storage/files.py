@@ -1,9 +1,12 @@
 """Files that appear whole or not at all."""
 
+import ctypes
 import json
 import os
+import shutil
+import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,6 +39,47 @@ def atomic_path(target: Path, scratch: Path | None = None) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def write_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """Write into a folder that nobody reads yet."""
+    for name, content in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two paths in one step, where the system can."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    at_working_directory, exchange = -100, 2
+    return swap is not None and not swap(at_working_directory, bytes(one), at_working_directory, bytes(other), exchange)
+
+
+def _set_aside(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.old")
+
+
+def replace_folder(source: Path, target: Path) -> None:
+    """Put a folder in another's place. The old one, if any, ends at `source`."""
+    if not target.exists():
+        move(source, target)
+    elif not _exchange(source, target):
+        target.rename(_set_aside(target))
+        source.rename(target)
+        _set_aside(target).rename(source)
+
+
+def undo_replacements(parent: Path) -> None:
+    """Mend any `replace_folder` in a folder that was killed halfway."""
+    for old in parent.glob(".*.zarr.old"):
+        target = old.with_name(old.name[1:].removesuffix(".old"))
+        if target.exists():
+            shutil.rmtree(old)
+        else:
+            old.rename(target)
+
+
 def write_if_changed(target: Path, content: bytes, scratch: Path | None = None) -> None:
     if not (target.exists() and target.read_bytes() == content):
         with atomic_path(target, scratch) as partial:
@@ -55,4 +99,4 @@ def file_stamp(path: Path) -> str:
     """Changes whenever the file, or anything in the folder, does."""
     stats = [entry.stat() for entry in (path.rglob("*") if path.is_dir() else [path])]
     size = sum(stat.st_size for stat in stats)
-    return f"{size}-{max((s.st_mtime_ns for s in stats), default=0)}-{max((s.st_ctime_ns for s in stats), default=0)}"
+    return f"{size} {max((s.st_mtime_ns for s in stats), default=0)} {max((s.st_ctime_ns for s in stats), default=0)}"

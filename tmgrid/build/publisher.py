@@ -1,0 +1,99 @@
+"""The lock holder's side of a build: committing staged days, and refreshing the exports."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tmgrid.build.plan import Holdings
+from tmgrid.output.exports import Exporter
+from tmgrid.output.index_page import Section, render_index
+from tmgrid.output.product import Product
+from tmgrid.storage.commit import commit
+from tmgrid.storage.files import write_files, write_if_changed
+from tmgrid.storage.store import ordered
+
+if TYPE_CHECKING:
+    from tmgrid.build.job import StagedDay
+
+
+def _with_inputs(record: dict[str, Any], staged: StagedDay) -> dict[str, Any]:
+    """A file that could not be read is not recorded, so the next run tries it again."""
+    inputs = dict(record.get("inputs", {}))
+    for file, minutes, _ in staged.plan.offers:
+        if file.path not in staged.damaged:
+            stamp, seen = inputs.get(str(file.path), ("", []))
+            inputs[str(file.path)] = [file.stamp, sorted({*minutes, *(seen if stamp == file.stamp else [])})]
+    return record | {"inputs": inputs}
+
+
+class Publisher:
+    """`products` follow the disk, commit by commit."""
+
+    def __init__(self, products: list[Product], held: Holdings) -> None:
+        self.products, self.held, self._layout = products, held, products[0].layout
+
+    def commit(self, staged: StagedDay) -> None:
+        assert staged.folder
+        day, products = staged.plan.day, []
+        for product, records, change in zip(self.products, self.held.records, staged.changes):
+            store, folder = product.store, staged.folder / product.grid.label
+            if change.status is not None:
+                variables = ordered([*store.variables, *change.record["models"]])
+                store = dataclasses.replace(store.with_status(day, change.status), variables=variables)
+                coordinates = {} if product.store.axis.length else store.coordinate_files()
+                files = coordinates | store.index_files()
+                write_files(folder / store.path.name, (item for item in files.items() if not _holds(store.path, *item)))
+            if store.axis.length:
+                records.set_day(day, _with_inputs(change.record, staged))
+                records.exports(day).update(change.exports)
+                write_files(folder, [records.file(day)])
+            products.append(dataclasses.replace(product, store=store))
+        if self.held.stations and staged.plan.offers:
+            records = self.held.station_records
+            kept = {} if self.held.lacks_stations(day) else records.day(day)
+            records.set_day(day, _with_inputs(kept, staged) | {"stations": self.held.stations})
+            write_files(staged.folder / self._layout.stations.name, [records.file(day)])
+        commit(self._layout, staged.folder)
+        self.products = products
+
+    def _exporters(self) -> list[Exporter]:
+        return [Exporter(*pair) for pair in zip(self.products, self.held.records) if pair[0].store.axis.length]
+
+    def export_latest(self) -> None:
+        for exporter in self._exporters():
+            exporter.latest()
+
+    def export_everything(self) -> None:
+        for exporter in self._exporters():
+            exporter.everything()
+
+    def write_index(self) -> None:
+        directory, sections = self._layout.directory, []
+        for product in self.products:
+
+            def found(*patterns: str, label: str = product.grid.label) -> list[str]:
+                paths = [path for pattern in patterns for path in sorted((directory / label).glob(pattern))]
+                return [path.relative_to(directory).as_posix() for path in paths]
+
+            maps = found("maps/*_latest.png") + found("maps/*_accuracy_*.png")[-1:]
+            store = product.store
+            sections.append(
+                Section(
+                    f"{product.grid.step:g}° grid",
+                    store.times,
+                    store.status,
+                    maps,
+                    found("latest/*") + found("reports/*.html")[-1:],
+                )
+            )
+        attrs = self.products[0].store.attrs
+        name = self._layout.name + " (simulated)" * ("simulated" in attrs)
+        write_if_changed(
+            directory / "index.html", render_index(name, attrs["attribution"], sections), self._layout.work
+        )
+
+
+def _holds(store: Path, name: str, content: bytes) -> bool:
+    return (store / name).exists() and (store / name).read_bytes() == content

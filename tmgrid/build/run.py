@@ -1,0 +1,172 @@
+"""One run of a build recipe, from the lock to the report."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from tmgrid.build import tm_models
+from tmgrid.build.plan import DayPlan, Holdings, Outcome
+from tmgrid.build.plan_files import plan_files
+from tmgrid.build.plan_remote import plan_remote
+from tmgrid.build.products import KeptTerrain, open_product, open_stores
+from tmgrid.build.publisher import Publisher
+from tmgrid.build.station_list import station_list
+from tmgrid.build.status import estimated_step_bytes
+from tmgrid.core.errors import InputError, TmgridError, TryLaterError
+from tmgrid.core.period import day_of
+from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.sizes import size_text
+from tmgrid.core.time_axis import describe_times
+from tmgrid.physics.constants import REFRACTIVITY
+from tmgrid.sources.cache import trim
+from tmgrid.sources.weather.catalogue import Catalogue
+from tmgrid.sources.weather.origins import provider_of
+from tmgrid.storage.commit import exclusive
+from tmgrid.storage.files import read_json, write_json
+from tmgrid.storage.records import Records
+
+log = logging.getLogger(__name__)
+_MOST_MESSAGES = 10
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What a build did. Its `problems` are what it could not get, and the next run tries again."""
+
+    directory: Path
+    days_changed: int = 0
+    download_bytes: int = 0  # as planned
+    problems: list[str] = field(default_factory=list)
+
+
+def _brief(messages: list[str]) -> list[str]:
+    distinct = list(dict.fromkeys(messages))
+    more = len(distinct) - _MOST_MESSAGES
+    return distinct[:_MOST_MESSAGES] + [f"and {more} more"] * (more > 0)
+
+
+class Run:
+    """Making one plans it. It writes nothing until `execute`, unless it may remember which files it has looked at."""
+
+    def __init__(self, recipe: BuildRecipe, *, dry_run: bool) -> None:
+        layout, stores = recipe.layout, open_stores(recipe)
+        self._recipe, self._provider = recipe, provider_of(recipe)
+        self._deadline = time.time() + (recipe.deadline.total_seconds() if recipe.deadline else math.inf)
+        self._stations = station_list(recipe, with_gnss=not dry_run)
+        records = [Records(layout.folder(grid)) for grid in recipe.grids]
+        for store, each in zip(stores, records):
+            if not (store or dry_run):  # the records of a store that was deleted
+                each.clear()
+        digest = "" if dry_run and recipe.accuracy else self._stations.digest
+        self._held = Holdings(stores, records, Records(layout.stations), digest, read_json(layout.notes))
+        self._catalogue = Catalogue()
+        if self._provider:
+            self.plan = plan_remote(recipe, self._held, self._provider, dry_run=dry_run)
+        else:
+            self.plan, self._catalogue = plan_files(recipe, self._held, None if dry_run else layout.work)
+        self._outcome = Outcome(problems=[*self.plan.problems, *self._stations.problems], errors=self.plan.errors)
+
+    def announce(self) -> None:
+        recipe, plan = self._recipe, self.plan
+        if not plan.days:
+            log.info("%s: no new weather", recipe.name)
+            return
+        times = np.sort(np.concatenate([day.times for day in plan.days]))
+        stored = size_text((self._held.status_at(times) == 0).sum() * estimated_step_bytes(recipe))
+        work = f"{len(times)} steps to build ({describe_times(times, plan.step)})"
+        log.info("%s: %s; about %s to download and %s to store", recipe.name, work, size_text(plan.download), stored)
+
+    def _pass(
+        self, publisher: Publisher, days: list[DayPlan], scheduler: str | None, progress: Callable[[int, int], None]
+    ) -> list[str]:
+        """Build these days, and fill in the models wherever they are lacking. Returns the models' problems."""
+        models, problems = tm_models.available(self._recipe)
+        digests, planned = {model.variable: model.digest for model in models}, {day.day for day in days}
+        lacking = {
+            day
+            for product, records in zip(publisher.products, self._held.records)
+            for day in (product.store.days() if models else [])
+            if not digests.items() <= records.day(day).get("models", {}).items()
+        }
+        if days := days + [DayPlan(day) for day in sorted(lacking - planned, reverse=True)]:
+            from tmgrid.build.job import Blueprint
+            from tmgrid.build.passes import Pass
+
+            recipe, products = self._recipe, publisher.products
+            ends = [
+                times[-1] for times in (*(day.times for day in days), *(p.store.times for p in products)) if len(times)
+            ]
+            constants, (names, places, _) = REFRACTIVITY[recipe.constants], self._stations
+            blueprint = Blueprint(recipe.layout, products, models, constants, names, places, max(ends), self._deadline)
+            Pass(blueprint, publisher, self._provider, self._outcome).run(days, scheduler, progress)
+        return problems
+
+    def _holes(self, publisher: Publisher) -> list[str]:
+        expected, outcome = self.plan.expected, self._outcome
+        holes = expected[np.any([product.store.status_at(expected) == 0 for product in publisher.products], axis=0)]
+        # The provider's usual delay is no problem, so only days that should be there count.
+        problems = [
+            text for day, text in outcome.fetch_problems.items() if len(expected) and day <= day_of(expected[-1])
+        ]
+        if not len(holes):
+            return problems
+        if len(held_as_nan := np.intersect1d(holes, self._catalogue.complete_times())) and time.time() < self._deadline:
+            problems.append(f"{self._catalogue.holders(held_as_nan)}: some steps are NaN or impossible in the region")
+        return [f"{len(holes)} steps are missing: {describe_times(holes, self.plan.step)}", *problems]
+
+    def execute(self, scheduler: str | None, refit: bool, progress: Callable[[int, int], None]) -> BuildReport:
+        recipe, plan, held, outcome = self._recipe, self.plan, self._held, self._outcome
+        if plan.refusal:
+            raise TmgridError(plan.refusal)
+        grids = [(grid, store) for grid, store in zip(recipe.grids, held.stores) if store or plan.first is not None]
+        if len(grids) < len(recipe.grids):
+            raise TryLaterError(f"{recipe.path}: the source has no step of the recipe's time yet")
+        terrains = [KeptTerrain(recipe, *pair) for pair in grids]
+        publisher = Publisher([open_product(recipe, *pair, each, plan) for pair, each in zip(grids, terrains)], held)
+        if plan.notes:
+            write_json(recipe.layout.notes, held.notes | plan.notes, recipe.layout.work)
+        model_problems = self._pass(publisher, plan.days, scheduler, progress)
+        if all(product.store.axis.length for product in publisher.products):
+            for terrain in terrains:
+                terrain.remember()
+            publisher.export_everything()
+            publisher.write_index()
+            if recipe.tm_models and time.time() < self._deadline:
+                outcome.problems += tm_models.train_pending(recipe)
+                changed, outcome.changed = outcome.changed, set()
+                model_problems = self._pass(publisher, [], scheduler, progress)
+                if outcome.changed:
+                    publisher.export_everything()
+                outcome.changed |= changed
+                outcome.problems += tm_models.write_monthly_reports(recipe)
+            if recipe.accuracy:
+                from tmgrid.build.accuracy import update_accuracy
+
+                deadline = time.monotonic() + self._deadline - time.time()
+                outcome.problems += update_accuracy(recipe, refit=refit, deadline=deadline)
+                publisher.write_index()
+        trim(recipe.cache.max_size)
+        if outcome.errors:
+            raise InputError("\n".join(_brief(outcome.errors)))
+        problems = _brief(self._holes(publisher) + outcome.problems + model_problems)
+        return BuildReport(recipe.layout.directory, len(outcome.changed), plan.download, problems)
+
+
+def run_build(
+    recipe: BuildRecipe, *, dry_run: bool, scheduler: str | None, refit: bool, progress: Callable[[int, int], None]
+) -> BuildReport:
+    if dry_run:
+        run = Run(recipe, dry_run=True)
+        run.announce()
+        for message in _brief([*run.plan.errors, *run.plan.problems, *filter(None, [run.plan.refusal])]):
+            log.warning("%s", message)
+        return BuildReport(recipe.layout.directory, download_bytes=run.plan.download)
+    with exclusive(recipe.layout):
+        run = Run(recipe, dry_run=False)
+        run.announce()
+        return run.execute(scheduler, refit, progress)

@@ -1,0 +1,136 @@
+"""Merging new values into a stored day of one grid, and writing the result for a commit."""
+
+from __future__ import annotations
+
+import dataclasses
+import uuid
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tmgrid.core.parallel import run_all
+from tmgrid.core.period import DAY
+from tmgrid.core.variables import QUANTITIES, describe
+from tmgrid.output.exports import stage_day_exports
+from tmgrid.output.product import Product, Steps
+from tmgrid.physics.rounding import round_in_place
+from tmgrid.storage.files import write_files
+from tmgrid.storage.store import Store, ordered
+
+if TYPE_CHECKING:
+    from tmgrid.build.tm_models import GridModel
+
+
+class GridChange(NamedTuple):
+    status: np.ndarray | None  # of the day's slots; None when the store does not change
+    record: dict[str, Any]
+    exports: dict[str, str]
+
+
+class _Day:
+    """A day's slots in one store: first as stored, then as they are to be."""
+
+    def __init__(self, store: Store, day: np.datetime64) -> None:
+        slots = store.axis.slots(day)
+        self.store, self.day = store, day
+        self.times = store.axis.first + store.axis.step * np.arange(slots.start, slots.stop)
+        self.status = store.status_at(self.times)
+        self._was_empty = not self.status.any()
+        self.values: dict[str, np.ndarray] = {}
+        self.changed: set[str] = set()
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self.values:
+            values = np.full((len(self.times), *self.store.height.shape), np.nan, np.float32)
+            if not self._was_empty:
+                stored = self.store.read(name, self.day)
+                values[: len(stored)] = stored
+            self.values[name] = values
+        return self.values[name]
+
+    def put(self, name: str, slots: np.ndarray, values: np.ndarray) -> None:
+        """Rounds `values` in place, and may keep them."""
+        for step in values:
+            round_in_place(step, describe(name).quantum)
+        if self._was_empty and len(slots) == len(self.times):
+            self.values[name] = values
+        elif self._was_empty or not np.array_equal(self[name][slots], values, equal_nan=True):
+            self[name][slots] = values
+        else:
+            return
+        self.changed.add(name)
+
+
+def _take_weather(day: _Day, times: np.ndarray, status: np.ndarray, values: np.ndarray) -> bool:
+    """Whether anything changed. A stored step is never replaced by a worse one."""
+    slots = np.searchsorted(day.times, times)
+    better = (status > 0) & (status >= day.status[slots])
+    if not better.any():
+        return False
+    slots, status, chosen = slots[better], status[better], slice(None) if better.all() else better
+    run_all([partial(day.put, name, slots, part[chosen]) for name, part in zip(QUANTITIES, values)])
+    promoted = (day.status[slots] != status).any()
+    day.status[slots] = status
+    return bool(promoted or day.changed)
+
+
+def _apply_models(day: _Day, models: Sequence[GridModel], digests: dict[str, str]) -> dict[str, str]:
+    """Returns the digests of the models whose values the day then holds."""
+    store, slots = day.store, np.flatnonzero(day.status)
+    if day.changed:  # what a model that is not at hand gave is no longer true
+        for name in digests.keys() - {model.variable for model in models}:
+            day.put(name, slots, np.full((len(slots), *store.height.shape), np.nan, np.float32))
+        digests = {}
+    due = [model for model in models if digests.get(model.variable) != model.digest]
+    if due:
+        held = slice(None) if day.status.all() else slots
+        fields = {name: day[name][held] for name in ("ts", "es", "ps")}
+
+        def apply(model: GridModel) -> None:
+            values = model.evaluate(day.times[held], store.lat, store.lon, store.height, fields)
+            day.put(model.variable, slots, np.require(values, np.float32, ["C", "W"]))
+
+        run_all([partial(apply, model) for model in due])
+    return digests | {model.variable: model.digest for model in due}
+
+
+def stage_grid(
+    product: Product,
+    date: np.datetime64,
+    new: tuple[np.ndarray, np.ndarray, np.ndarray],
+    record: dict[str, Any],
+    models: Sequence[GridModel],
+    newest: np.datetime64,
+    stage: Path,
+) -> GridChange:
+    """`new` is times, their status, and values (8, time, lat, lon)."""
+    day = _Day(product.store, date)
+    revised = _take_weather(day, *new)
+    if not day.status.any():
+        return GridChange(None, record, {})
+    record = record | {"models": _apply_models(day, models, record.get("models", {}))}
+    if not (revised or day.changed):
+        return GridChange(None, record, {})
+
+    store = product.store.with_status(date, day.status)
+    if newest >= date + DAY:  # a later day will very likely take the axis past this one
+        length = max(store.axis.length, store.axis.slots(date).stop)
+        store = dataclasses.replace(store, axis=dataclasses.replace(store.axis, length=length))
+    store = dataclasses.replace(store, variables=ordered([*store.variables, *record["models"]]))
+    folder = stage / product.grid.label
+    run_all(
+        [
+            partial(write_files, folder / store.path.name, store.chunk_files(name, date, day[name]))
+            for name in day.changed
+        ]
+    )
+    steps = store.day_slice(date)
+    count, revision = steps.stop - steps.start, uuid.uuid4().hex[:12]
+    exports = {}
+    if product.formats & {"netcdf", "geotiff"}:
+        values = Steps(day.times[:count], day.status[:count], {name: day[name][:count] for name in store.variables})
+        exports = stage_day_exports(dataclasses.replace(product, store=store), values, revision, newest, folder)
+    return GridChange(day.status, record | {"revision": revision}, exports)

@@ -1,0 +1,15 @@
+"""Copy the bundled recipes into a folder, ready to run."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path)
+
+
+def run(args: Namespace) -> None:
+    from tmgrid.api.products import init
+
+    print(f"{len(init(args.folder))} files copied to {args.folder}; any already there were kept.")
+    print(f"Try: tmgrid build {args.folder / 'demo.yaml'}")

@@ -1,0 +1,56 @@
+"""Running small tasks on Dask's threads, which all days in flight share."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+Result = TypeVar("Result")
+_this_thread = threading.local()
+
+
+def run_serially_in_this_thread() -> None:
+    """For threads that already are a pool's workers: waiting there for the same pool would never end."""
+    _this_thread.serial = True
+
+
+def thread_count() -> int:
+    import dask.config
+    import dask.system
+
+    return int(dask.config.get("num_workers", None) or dask.system.CPU_COUNT)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), "tmgrid", initializer=run_serially_in_this_thread)
+
+
+def run_all(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+    if len(tasks) < 2 or getattr(_this_thread, "serial", False):
+        return [task() for task in tasks]
+    import dask.threaded
+
+    graph = {f"task-{number}": (task,) for number, task in enumerate(tasks)}
+    return list(dask.threaded.get(graph, list(graph), pool=_pool()))
+
+
+class MemoryBudget:
+    """Holds a task back until its bytes fit. One that is larger than the whole budget runs alone."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._used, self._changed = size, 0, threading.Condition()
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._used or self._used + size <= self._size)
+            self._used += size
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._used -= size
+                self._changed.notify_all()

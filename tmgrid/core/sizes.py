@@ -1,0 +1,6 @@
+"""Byte counts for people."""
+
+
+def size_text(size: float) -> str:
+    unit, factor = next((pair for pair in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)) if size >= pair[1]), ("kB", 1e3))
+    return f"{size / factor:.{1 if size < 100 * factor else 0}f} {unit}"

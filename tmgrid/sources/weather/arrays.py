@@ -1,0 +1,102 @@
+"""Weather in NetCDF and Zarr."""
+
+import math
+import warnings
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tmgrid.core.errors import DamagedFileError
+from tmgrid.sources.weather.conventions import find_fields
+from tmgrid.sources.weather.field import Field, ReadBox
+from tmgrid.storage.netcdf import NETCDF_LOCK
+
+AXES = ("time", "level", "lat", "lon")
+
+
+def _signature(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def _classic_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Memory maps of a NetCDF 3 file's variables. SciPy notices a file that is cut short; netCDF4 reads zeros."""
+    from scipy.io import netcdf_file
+
+    with netcdf_file(path, mmap=True) as file:
+        arrays = {name: variable.data for name, variable in file.variables.items()}
+        file._mm_buf = None  # the arrays keep the map alive; without this, closing warns about them
+    return arrays
+
+
+def scan(path: Path, local: Path, name: str) -> list[Field]:
+    """`local` holds the bytes of `path`, or of its member."""
+    signature = b"" if local.is_dir() else _signature(local)
+    if signature in (b"CDF\1", b"CDF\2"):
+        _classic_arrays(local)
+    options: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False, "chunks": None}
+    if local.is_dir():
+        options |= {"engine": "zarr", "consolidated": (local / ".zmetadata").exists()}
+    else:
+        options |= {"engine": "netcdf4"}
+    with NETCDF_LOCK, warnings.catch_warnings(action="ignore"), xr.open_dataset(local, **options) as dataset:
+        if signature == b"CDF\5" and dataset.nbytes > local.stat().st_size + 8 * sum(dataset.sizes.values()):
+            raise DamagedFileError(f"{name}: the file is truncated")
+        return find_fields(dataset, path, name)
+
+
+def read_array(
+    array: Any, axes: tuple[str | int, ...], times: np.ndarray, levels: np.ndarray, rows: slice, columns: slice
+) -> np.ndarray:
+    """The ordinary path: a box of anything that can be sliced."""
+    spans = slice(times.min(), times.max() + 1), slice(levels.min(), levels.max() + 1), rows, columns
+    box = np.asarray(array[tuple(spans[AXES.index(axis)] if isinstance(axis, str) else axis for axis in axes)])
+    present = [axis for axis in axes if isinstance(axis, str)]
+    if "time" not in present:
+        box, present = box[None], ["time", *present]
+    box = box.transpose([present.index(axis) for axis in AXES])
+    out = np.empty((len(times), len(levels), *box.shape[2:]), np.float32)
+    order = levels - levels.min()
+    stride = int(order[1] - order[0]) if len(order) > 1 else 1
+    picked = slice(None, None, stride) if (np.diff(order) == stride).all() else order  # a slice saves a copy
+    for slot, time in enumerate(times - times.min()):
+        out[slot] = box[time][picked]
+    return out
+
+
+def _read_with_netcdf4(local: Path, field: Field, *box: Any) -> np.ndarray:
+    import netCDF4
+
+    with NETCDF_LOCK, netCDF4.Dataset(local) as file:
+        file.set_auto_maskandscale(False)
+        return read_array(file[field.address.variable], field.address.axes, *box)
+
+
+def _hdf5_reader(local: Path, field: Field) -> ReadBox | None:
+    """A reader that needs no lock, if the variable is stored in one of the usual ways."""
+    import h5py
+
+    from tmgrid.storage.hdf5_chunks import DeflatedChunks
+
+    with h5py.File(local, "r", locking=False) as file:
+        variable = file[field.address.variable]
+        if (start := variable.id.get_offset()) is not None and math.prod(variable.shape):
+            return partial(read_array, np.memmap(local, variable.dtype, "r", start, variable.shape), field.address.axes)
+        if field.address.axes == AXES and (chunks := DeflatedChunks.of(variable)):
+            return chunks.read
+    return None
+
+
+def open_field(local: Path, field: Field) -> ReadBox:
+    variable, axes = field.address
+    if local.is_dir():
+        import zarr
+
+        return partial(read_array, zarr.open_array(local / variable, mode="r"), axes)
+    if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
+        return partial(read_array, _classic_arrays(local)[variable], axes)
+    fast = _hdf5_reader(local, field) if signature == b"\x89HDF" else None
+    return fast or partial(_read_with_netcdf4, local, field)

@@ -1,0 +1,142 @@
+"""Which steps each of a user's files offers. It is remembered, so that a run opens only new and changed files."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tmgrid.core.errors import DamagedFileError, InputError
+from tmgrid.core.parallel import run_all
+from tmgrid.core.period import day_of
+from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, check_levels
+from tmgrid.sources.weather.scan import scan_file
+from tmgrid.storage.files import file_stamp
+
+
+class Input(NamedTuple):
+    """A file as it was when a run looked at it."""
+
+    path: Path
+    stamp: str
+
+    @classmethod
+    def of(cls, path: Path) -> "Input":
+        return cls(path, file_stamp(path))
+
+
+@lru_cache(maxsize=512)
+def fields_of(file: Input, scratch: Path | None) -> list[Field]:
+    fields = scan_file(file.path, scratch)
+    for each in fields:
+        check_levels(each.name, each.levels)
+    return fields
+
+
+def _spans_days(each: Field) -> bool:
+    """Whether reading one day means unpacking others too."""
+    midnights = np.flatnonzero(np.diff(day_of(each.times))) + 1
+    return bool(len(midnights) and (each.member or (midnights % each.chunks[0]).any()))
+
+
+def _summary(file: Input, scratch: Path | None) -> dict[str, Any] | InputError:
+    try:
+        fields = fields_of(file, scratch)
+    except NoWeatherError as error:
+        return {"stamp": file.stamp, "minutes": {}, "why": str(error)}
+    except InputError as error:
+        return error
+    roles_by_steps = defaultdict(list)  # most files have the same steps for all roles, and they are listed once
+    for role, kinds in ROLES.items():
+        minutes = {minute for each in fields if each.kind in kinds for minute in each.times.astype(int).tolist()}
+        if minutes:
+            roles_by_steps[tuple(sorted(minutes))].append(role)
+    minutes_by_roles = {" ".join(roles): list(minutes) for minutes, roles in roles_by_steps.items()}
+    together = any(map(_spans_days, fields))
+    return {"stamp": file.stamp, "minutes": minutes_by_roles, "together": together, "model": fields[0].model}
+
+
+class Offer(NamedTuple):
+    file: Input
+    minutes: list[int]  # the steps of one day, since 1970
+    together: bool  # its days are cheaper to read in one go
+
+
+@dataclass
+class Catalogue:
+    summaries: dict[str, dict[str, Any]] = field(default_factory=dict)  # by path; plain JSON
+    damaged: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], known: dict[str, Any], scratch: Path | None) -> "Catalogue":
+        """`known` are the summaries of an earlier run."""
+        catalogue, new = cls(), []
+        for path in paths:
+            try:
+                file = Input.of(path)
+            except OSError as error:  # a broken link, or a file that was renamed just now
+                catalogue.damaged.append(f"{path}: {error.strerror}")
+                continue
+            if known.get(str(path), {}).get("stamp") == file.stamp:
+                catalogue.summaries[str(path)] = known[str(path)]
+            else:
+                new.append(file)
+        for file, summary in zip(new, run_all([partial(_summary, file, scratch) for file in new])):
+            if isinstance(summary, InputError):
+                (catalogue.damaged if isinstance(summary, DamagedFileError) else catalogue.refused).append(str(summary))
+            else:
+                catalogue.summaries[str(file.path)] = summary
+        return catalogue
+
+    @property
+    def ignored(self) -> list[str]:
+        """Why each file without pressure levels is passed over."""
+        return [summary["why"] for summary in self.summaries.values() if "why" in summary]
+
+    def times(self, role: str = "") -> np.ndarray:
+        """The steps for which some file has the role, or any role."""
+        lists = [steps for each in self.summaries.values() for roles, steps in each["minutes"].items() if role in roles]
+        return np.unique(np.concatenate([np.empty(0, int), *lists])).astype("M8[m]")
+
+    def complete_times(self) -> np.ndarray:
+        times = self.times()
+        for role in ROLES:
+            times = np.intersect1d(times, self.times(role), assume_unique=True)
+        return times
+
+    def holders(self, times: np.ndarray) -> str:
+        """The names of the first few files that hold any of these steps."""
+        minutes = set(times.astype(int).tolist())
+        names = [
+            name for name, each in self.summaries.items() if not all(map(minutes.isdisjoint, each["minutes"].values()))
+        ]
+        return ", ".join(names[:5]) + (f" and {len(names) - 5} more files" if len(names) > 5 else "")
+
+    def lacking(self, times: np.ndarray) -> list[str]:
+        """What keeps any of these offered steps from being complete."""
+        gaps = {role: np.setdiff1d(times, self.times(role)) for role in ROLES}
+        return [
+            f"{self.holders(gap)}: no {role} ({' or '.join(ROLES[role])}) on pressure levels for {gap[0]}"
+            + (f" and {len(gap) - 1} more steps" if len(gap) > 1 else "")
+            for role, gap in gaps.items()
+            if len(gap)
+        ]
+
+    def faults(self) -> list[str]:
+        """Why no step is complete."""
+        return [*self.refused, *self.damaged, *self.lacking(self.times())] or self.ignored
+
+    def offers(self, times: np.ndarray) -> dict[np.datetime64, list[Offer]]:
+        """For each day, the files that hold any of these steps. The most recently modified comes first."""
+        wanted, by_day = set(times.astype(int).tolist()), defaultdict(list)
+        for name, each in sorted(self.summaries.items(), key=lambda item: -int(item[1]["stamp"].split()[1])):
+            file, days = Input(Path(name), each["stamp"]), defaultdict(list)
+            for minute in sorted(wanted.intersection(minute for steps in each["minutes"].values() for minute in steps)):
+                days[minute - minute % 1440].append(minute)
+            for day, minutes in days.items():
+                by_day[day].append(Offer(file, minutes, each["together"]))
+        return {np.datetime64(day, "m"): by_day[day] for day in sorted(by_day)}

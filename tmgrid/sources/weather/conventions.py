@@ -1,0 +1,163 @@
+"""Finding the weather in a dataset, whatever its names, units and axis order."""
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from tmgrid.core.errors import InputError
+from tmgrid.core.variables import Status
+from tmgrid.physics.constants import STANDARD_GRAVITY, ZERO_CELSIUS
+from tmgrid.sources.weather.field import Field, NoWeatherError, model_levels_error, projected_grid_error
+
+# Short, long, CMIP, NCEP and standard names, in lower case.
+_NAMES = {
+    "t": "t ta temp temperature air air_temperature tmp tmpprs tmp_prs temperature_isobaric var130",
+    "q": "q hus shum spfh spfhprs specific_humidity specific_humidity_isobaric var133",
+    "r": "r rh hur rhum rhprs relative_humidity relative_humidity_isobaric var157",
+    "z": "z geopotential var129",
+    "gh": "gh zg hgt hgtprs geopotential_height geopotential_height_isobaric",
+}
+_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+_LEVEL_NAMES = re.compile(r"(pressure_?|model_?)?lev(el|els|elist)?|plev\d*|pressure|isobaric.*|hybrid")
+_HPA_PER_UNIT = {"hpa": 1, "mb": 1, "mbar": 1, "millibar": 1, "millibars": 1, "hectopascal": 1, "pa": 0.01}
+_HEIGHT_UNITS = dict.fromkeys(["m", "gpm", "meter", "meters", "metre", "metres"], STANDARD_GRAVITY)
+_HEIGHT_UNITS |= dict.fromkeys(["m2s-2", "m2/s2", "jkg-1", "j/kg"], 1.0)
+_CELSIUS = ["c", "degc", "°c", "celsius", "degreec", "degreesc", "degreecelsius", "degreescelsius"]
+_SCALES: dict[str, dict[str, float]] = {
+    "t": dict.fromkeys(["", "k", "kelvin", "degk", "degreesk", *_CELSIUS], 1.0),
+    "q": dict.fromkeys(["", "1", "1.0", "kgkg-1", "kg/kg", "g/g"], 1.0) | {"gkg-1": 1e-3, "g/kg": 1e-3},
+    "r": {"": 0.01, "%": 0.01, "percent": 0.01, "1": 1.0, "1.0": 1.0, "fraction": 1.0},
+    "z": _HEIGHT_UNITS | {"": 1.0},
+    "gh": _HEIGHT_UNITS | {"": STANDARD_GRAVITY},
+}
+
+
+class ArrayAddress(NamedTuple):
+    """A variable, and for each of its dimensions an axis ("time", "level", "lat", "lon") or a fixed index."""
+
+    variable: str
+    axes: tuple[str | int, ...]
+
+
+def _units(variable: xr.DataArray) -> str:
+    return re.sub(r"[\s*^_]", "", str(variable.attrs.get("units", "")).lower())
+
+
+def _axis_of(dataset: xr.Dataset, dimension: Hashable) -> str | None:
+    name, coordinate = str(dimension).lower(), dataset[dimension]
+    standard_name = coordinate.attrs.get("standard_name")
+    if name in ("lat", "latitude") or standard_name == "latitude" or _units(coordinate) == "degreesnorth":
+        return "lat"
+    if name in ("lon", "longitude") or standard_name == "longitude" or _units(coordinate) == "degreeseast":
+        return "lon"
+    if _LEVEL_NAMES.fullmatch(name) or _units(coordinate) in _HPA_PER_UNIT:
+        return "level"
+    return None
+
+
+def _pressures(name: str, coordinate: xr.DataArray) -> np.ndarray:
+    levels = coordinate.values.astype(float)
+    if _units(coordinate) in _HPA_PER_UNIT:
+        levels = levels * _HPA_PER_UNIT[_units(coordinate)]
+    elif levels.max() <= 200 or _units(coordinate):  # ERA5 has 137 model levels
+        raise model_levels_error(name)
+    elif levels.max() > 1100:
+        levels = levels / 100
+    if not ((levels > 0) & (levels <= 1100)).all():
+        raise InputError(f"{name}: levels from {levels.min():g} to {levels.max():g} hPa are not air pressures")
+    return np.round(levels, 4)
+
+
+def _time_coordinate(name: str, variable: xr.DataArray) -> xr.DataArray:
+    """A forecast's `time` is when it started, so its `valid_time` comes first."""
+    dates = [key for key in variable.coords if variable[key].dtype.kind == "M"]
+    if not dates:
+        raise InputError(f"{name}: {variable.name} has no time coordinate on the ordinary (Gregorian) calendar")
+    times = variable[max(dates, key=lambda key: (key == "valid_time", key in variable.dims, key == "time"))]
+    return times.squeeze() if times.ndim > 1 else times
+
+
+def _status(expver: object) -> Status:
+    text = expver.decode() if isinstance(expver, bytes) else str(expver)
+    return Status.PRELIMINARY if text.strip().lstrip("0") in ("5", "5.0") else Status.FINAL
+
+
+def _model(dataset: xr.Dataset) -> str:
+    text = " ".join(str(value) for value in dataset.attrs.values()).lower()
+    if re.search(r"kwbc|ncep|\bgfs", text):
+        return "gfs"
+    return "era5" if re.search(r"era-?5|ecmf|ecmwf|grib_to_netcdf", text) or "expver" in dataset.variables else ""
+
+
+def _fields_of(path: Path, name: str, dataset: xr.Dataset, variable: xr.DataArray, kind: str) -> list[Field]:
+    axes = {dimension: _axis_of(dataset, dimension) for dimension in variable.dims}
+    dimensions = {axis: dimension for dimension, axis in axes.items()}
+    levels = _pressures(name, dataset[dimensions["level"]])
+    if not all(dimensions.get(axis) in dataset.coords for axis in ("lat", "lon")):
+        raise projected_grid_error(name)
+    time = _time_coordinate(name, variable)
+    if time.ndim == 1:
+        axes[time.dims[0]], dimensions["time"] = "time", time.dims[0]
+    for dimension, axis in axes.items():
+        if axis is None and dimension != "expver" and variable.sizes[dimension] > 1:
+            raise InputError(f"{name}: {variable.name} has a dimension {dimension!r}; select one of its values")
+    times = (np.atleast_1d(time.values).astype("M8[s]") + np.timedelta64(30, "s")).astype("M8[m]")
+    lat, lon = (dataset[dimensions[axis]].values.astype(float) for axis in ("lat", "lon"))
+    if np.isnat(times).any() or not ((np.abs(lat) <= 90.001).all() and (np.abs(lon) <= 720).all()):
+        raise InputError(f"{name}: some times, latitudes or longitudes are missing or out of range")
+    units = _units(variable)
+    if units not in _SCALES[kind]:
+        raise InputError(
+            f"{name}: the unit {variable.attrs['units']!r} of {variable.name} is not one that tmgrid knows"
+        )
+    scale, attrs = _SCALES[kind][units], variable.attrs
+    chunks = dict(zip(variable.dims, variable.encoding.get("chunksizes") or variable.encoding.get("chunks") or ()))
+    expver = np.ravel(dataset.variables.get("expver", attrs.get("GRIB_experimentVersionNumber", "")))
+    versions = expver[:, None] if "expver" in variable.dims else expver[None]
+    return [
+        Field(
+            path=path,
+            kind=kind,
+            times=times,
+            status=np.broadcast_to([_status(value) for value in version], times.shape).astype(np.int8),
+            levels=levels,
+            lat=lat,
+            lon=lon,
+            model=_model(dataset),
+            chunks=(
+                chunks.get(dimensions.get("time"), 1),
+                chunks.get(dimensions["lat"], 1),
+                chunks.get(dimensions["lon"], len(lon)),
+            ),
+            address=ArrayAddress(
+                str(variable.name),
+                tuple(axis or (number if dimension == "expver" else 0) for dimension, axis in axes.items()),
+            ),
+            scale=scale * float(attrs.get("scale_factor", 1)),
+            offset=scale * float(attrs.get("add_offset", 0)) + (ZERO_CELSIUS if units in _CELSIUS else 0),
+            fills=tuple(
+                float(fill)
+                for key in ("_FillValue", "missing_value")
+                for fill in np.ravel(attrs.get(key, []))
+                if not np.isnan(fill)
+            ),
+        )
+        for number, version in enumerate(versions)
+    ]
+
+
+def find_fields(dataset: xr.Dataset, path: Path, name: str) -> list[Field]:
+    """The temperature, humidity and geopotential on levels. `name` is how errors refer to the dataset."""
+    named, by_standard_name = {}, {}
+    for key, variable in dataset.data_vars.items():
+        if any(_axis_of(dataset, dimension) == "level" for dimension in variable.dims):
+            named[_KINDS.get(str(key).lower())] = variable
+            by_standard_name[_KINDS.get(str(variable.attrs.get("standard_name")))] = variable
+    variables = {kind: variable for kind, variable in (by_standard_name | named).items() if kind}
+    if not variables:
+        raise NoWeatherError(f"{name}: holds no temperature, humidity or geopotential on pressure levels")
+    return [field for kind, variable in variables.items() for field in _fields_of(path, name, dataset, variable, kind)]

@@ -1,0 +1,63 @@
+"""One variable of one weather file, described without reading its values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tmgrid.core.errors import InputError
+
+# What a column needs, and the kinds of field that supply it, best first.
+ROLES = {"temperature": ("t",), "humidity": ("q", "r"), "geopotential": ("z", "gh")}
+HIGHEST_HUMIDITY_NEEDED = 300.0  # hPa
+
+# (time indices, level indices, rows, columns) -> float32 (time, level, lat, lon), as the file stores the values.
+ReadBox = Callable[[np.ndarray, np.ndarray, slice, slice], np.ndarray]
+
+
+class NoWeatherError(InputError):
+    """A sound file that holds nothing on pressure levels, such as the single-level half of a download."""
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """The axes are in the file's own order. Stored values times `scale` plus `offset` are in SI units."""
+
+    path: Path
+    kind: str
+    times: np.ndarray
+    status: np.ndarray
+    levels: np.ndarray  # hPa
+    lat: np.ndarray
+    lon: np.ndarray
+    model: str  # "era5", "gfs", or "" when the file does not say
+    chunks: tuple[int, int, int]  # the steps, rows and columns that can only be read together
+    address: Any  # where the format's reader finds the values
+    scale: float = 1.0
+    offset: float = 0.0
+    fills: tuple[float, ...] = ()
+    member: str = ""  # within a ZIP
+
+    @property
+    def name(self) -> str:
+        return f"{self.path} ({self.member})" if self.member else str(self.path)
+
+
+def check_levels(name: str, levels: np.ndarray) -> None:
+    if len(levels) and levels.min() > HIGHEST_HUMIDITY_NEEDED:
+        raise InputError(
+            f"{name}: the levels stop at {levels.min():g} hPa, and the water vapour above would be left out; "
+            f"they must reach {HIGHEST_HUMIDITY_NEEDED:g} hPa"
+        )
+    if len(levels) < 4:
+        raise InputError(f"{name}: {len(levels)} pressure levels are too few to integrate")
+
+
+def model_levels_error(name: str) -> InputError:
+    return InputError(f"{name}: the data are on model levels; tmgrid needs pressure levels")
+
+
+def projected_grid_error(name: str, kind: str = "projected") -> InputError:
+    return InputError(f"{name}: the grid is {kind}; tmgrid needs a latitude-longitude grid")

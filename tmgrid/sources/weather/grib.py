@@ -1,0 +1,134 @@
+"""Weather in GRIB 1 and 2, through ecCodes. No index file is written."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import eccodes
+import numpy as np
+
+from tmgrid.core.errors import DamagedFileError
+from tmgrid.core.variables import Status
+from tmgrid.physics.constants import STANDARD_GRAVITY
+from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox, model_levels_error, projected_grid_error
+
+_SCALES = {"t": 1.0, "q": 1.0, "r": 0.01, "z": 1.0, "gh": STANDARD_GRAVITY}
+_MODELS = {"ecmf": "era5", "kwbc": "gfs"}
+_MISSING = 1e30
+
+
+class _Grid(NamedTuple):
+    lat: np.ndarray
+    lon: np.ndarray
+    model: str
+    columns_first: bool
+
+
+class _Address(NamedTuple):
+    places: np.ndarray  # (time, level, 2): each message's offset and length
+    columns_first: bool
+
+
+def _messages(local: Path, name: str) -> Iterator[Any]:
+    end = 0
+    with local.open("rb") as file:
+        while (message := eccodes.codes_grib_new_from_file(file)) is not None:
+            end = eccodes.codes_get_message_offset(message) + eccodes.codes_get_message_size(message)
+            try:
+                yield message
+            finally:
+                eccodes.codes_release(message)
+        file.seek(end)
+        if file.read(4).strip(b"\0\r\n "):  # ecCodes passes over the first bytes of a message that was cut off
+            raise DamagedFileError(f"{name}: the file is truncated")
+
+
+def _grid(name: str, message: Any) -> _Grid:
+    get = partial(eccodes.codes_get, message)
+    if get("gridType") not in ("regular_ll", "regular_gg") or get("alternativeRowScanning"):
+        raise projected_grid_error(name, f"projected or irregular ({get('gridType')})")
+    columns_first = bool(get("jPointsAreConsecutive"))
+    shape, order = (get("Nj"), get("Ni")), "F" if columns_first else "C"
+    lat, lon = (
+        eccodes.codes_get_array(message, key).reshape(shape, order=order) for key in ("latitudes", "longitudes")
+    )
+    return _Grid(lat[:, 0].copy(), lon[0].copy(), _MODELS.get(get("centre"), ""), columns_first)
+
+
+def _valid_time(date: int, time: int) -> np.datetime64:
+    return np.datetime64(f"{date // 10000}-{date // 100 % 100:02}-{date % 100:02}T{time // 100:02}:{time % 100:02}")
+
+
+def scan(path: Path, local: Path, name: str) -> list[Field]:
+    grids: dict[str, _Grid] = {}
+    found: dict[tuple[str, str], dict[tuple[int, int, Status], dict[int, tuple[int, int]]]] = defaultdict(dict)
+    level_types = set()
+    for message in _messages(local, name):
+        text, number = partial(eccodes.codes_get_string, message), partial(eccodes.codes_get_long, message)
+        if (kind := text("shortName")) not in _SCALES:
+            continue
+        level_types.add(level_type := text("typeOfLevel"))
+        if level_type != "isobaricInhPa":
+            continue
+        if (grid := text("md5GridSection")) not in grids:
+            grids[grid] = _grid(name, message)
+        preliminary = eccodes.codes_is_defined(message, "expver") and text("expver") == "0005"
+        step = number("validityDate"), number("validityTime"), Status.PRELIMINARY if preliminary else Status.FINAL
+        place = eccodes.codes_get_message_offset(message), eccodes.codes_get_message_size(message)
+        found[kind, grid].setdefault(step, {}).setdefault(number("level"), place)
+    if not found and "hybrid" in level_types:
+        raise model_levels_error(name)
+    if not found:
+        raise NoWeatherError(f"{name}: holds no temperature, humidity or geopotential on pressure levels")
+    fields = []
+    for (kind, grid), steps in found.items():
+        levels = sorted({level for places in steps.values() for level in places})
+        # A message that a step lacks has length 0, and reads as NaN.
+        places = np.array([[places.get(level, (0, 0)) for level in levels] for places in steps.values()])
+        lat, lon, model, columns_first = grids[grid]
+        fields.append(
+            Field(
+                path=path,
+                kind=kind,
+                times=np.array([_valid_time(date, time) for date, time, _ in steps]),
+                status=np.array([status for *_, status in steps], np.int8),
+                levels=np.array(levels, float),
+                lat=lat,
+                lon=lon,
+                model=model,
+                chunks=(1, len(lat), len(lon)),
+                address=_Address(places, columns_first),
+                scale=_SCALES[kind],
+            )
+        )
+    return fields
+
+
+def _decode(content: bytes) -> np.ndarray:
+    message = eccodes.codes_new_from_message(content)
+    try:
+        eccodes.codes_set_double(message, "missingValue", _MISSING)
+        return eccodes.codes_get_values(message)
+    finally:
+        eccodes.codes_release(message)
+
+
+def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows: slice, columns: slice) -> np.ndarray:
+    places, columns_first = field.address
+    out = np.empty((len(times), len(levels), rows.stop - rows.start, columns.stop - columns.start), np.float32)
+    with local.open("rb") as file:
+        for index in np.ndindex(out.shape[:2]):
+            start, length = places[times[index[0]], levels[index[1]]]
+            if not length:
+                out[index] = np.nan
+                continue
+            file.seek(start)
+            values = _decode(file.read(length))
+            out[index] = values.reshape(len(field.lat), -1, order="F" if columns_first else "C")[rows, columns]
+    return out
+
+
+def open_field(local: Path, field: Field) -> ReadBox:
+    return partial(_read, local, field)

@@ -1,0 +1,108 @@
+"""Telling what a weather file is by its first bytes, and opening it."""
+
+import dataclasses
+import errno
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from tmgrid.core.errors import DamagedFileError, InputError, TmgridError
+from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox
+
+# A format is a module with `scan(path, local, name)` and `open_field(local, field)`.
+_FORMATS = {b"CDF": "arrays", b"\x89HDF": "arrays", b"GRIB": "grib"}
+_ZARR_MARKERS = (".zgroup", "zarr.json")
+MAX_ZIP_MEMBER = 100 * 10**9
+MAX_ZIP_RATIO = 200  # of a member above 100 MB; weather data shrink by less than 10
+
+
+def _format_name(start: bytes) -> str | None:
+    return next((module for signature, module in _FORMATS.items() if start.startswith(signature)), None)
+
+
+def _format(local: Path, name: str) -> ModuleType:
+    if local.is_dir():
+        if not any((local / marker).exists() for marker in _ZARR_MARKERS):
+            raise NoWeatherError(
+                f"{name}: is a folder but not a Zarr store; name the files in it, as in {local.name}/*"
+            )
+        return import_module("tmgrid.sources.weather.arrays")
+    with local.open("rb") as file:
+        start = file.read(4)
+    if module := _format_name(start):
+        return import_module(f"tmgrid.sources.weather.{module}")
+    if len(start) < 4 or not any(start) or local.suffix.lower() in (".nc", ".nc4", ".grib", ".grb", ".grib2", ".zip"):
+        raise DamagedFileError(f"{name}: the file is empty, truncated, or not NetCDF, GRIB or ZIP")
+    raise NoWeatherError(f"{name}: is not NetCDF, GRIB, ZIP or Zarr")
+
+
+@contextmanager
+def damage_reported(name: str) -> Iterator[None]:
+    """Each library has its own exceptions for bytes that it cannot read; users get one."""
+    try:
+        yield
+    except (TmgridError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise
+        if isinstance(error, PermissionError | FileNotFoundError):
+            raise DamagedFileError(f"{name}: {error.strerror}") from error
+        raise DamagedFileError(f"{name}: the file is truncated or damaged ({error})") from error
+
+
+@contextmanager
+def unpacked(path: Path, member: str, scratch: Path | None) -> Iterator[Path]:
+    """The file itself, or a temporary copy of a ZIP's member."""
+    if not member:
+        yield path
+        return
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        with damage_reported(str(path)), zipfile.ZipFile(path) as archive:
+            local = Path(archive.extract(member, folder))
+        yield local
+
+
+def _members(path: Path) -> list[str]:
+    """The weather files within a ZIP, or one nameless member for any other file."""
+    if path.is_dir():
+        return [""]
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            return [""]
+    members = []
+    with zipfile.ZipFile(path) as archive:
+        for entry in archive.infolist():
+            if entry.file_size > min(MAX_ZIP_MEMBER, max(10**8, MAX_ZIP_RATIO * entry.compress_size)):
+                raise InputError(f"{path}: {entry.filename} would unpack to {entry.file_size:,} bytes, past the limit")
+            with archive.open(entry) as content:
+                if _format_name(content.read(4)):
+                    members.append(entry.filename)
+    return members
+
+
+def scan_file(path: Path, scratch: Path | None = None) -> list[Field]:
+    """The fields in a NetCDF, GRIB or ZIP file or a Zarr store. ZIP members are unpacked under `scratch`."""
+    fields, nothing = [], NoWeatherError(f"{path}: the ZIP holds no NetCDF or GRIB file")
+    with damage_reported(str(path)):
+        for member in _members(path):
+            name = f"{path} ({member})" if member else str(path)
+            try:
+                with unpacked(path, member, scratch) as local:
+                    found = _format(local, name).scan(path, local, name)
+            except NoWeatherError as error:
+                nothing = error
+            else:
+                fields += [dataclasses.replace(field, member=member) for field in found]
+    if not fields:
+        raise nothing
+    return fields
+
+
+def open_field(local: Path, field: Field) -> ReadBox:
+    with damage_reported(field.name):
+        return _format(local, field.name).open_field(local, field)

@@ -1,0 +1,73 @@
+"""Changing a product so that a kill at any moment does no harm.
+
+A change is first written whole, to a folder that mirrors the product. Renaming that folder to `commit` decides it.
+Its files then move into place, in an order that is safe for readers, and a later run can finish the moves.
+"""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from tmgrid.core.errors import TryLaterError
+from tmgrid.core.layout import Layout
+from tmgrid.storage.files import move, undo_replacements
+from tmgrid.storage.records import RECORDS
+
+
+def new_stage(layout: Layout) -> Path:
+    stage = layout.work / uuid.uuid4().hex
+    stage.mkdir()
+    return stage
+
+
+def _turn(name: Path) -> int:
+    """Values come before the metadata that reveal them, and those before any claim that a step is done."""
+    if RECORDS in name.parts:
+        return 6
+    if not any(part.endswith(".zarr") for part in name.parts):
+        return 5
+    if name.parts[-2:] == ("status", "0"):
+        return 4
+    return {".zattrs": 1, ".zarray": 2, ".zmetadata": 3}.get(name.name, 0)
+
+
+def _finish(layout: Layout) -> None:
+    decided = layout.work / "commit"
+    for store in decided.glob("*/*.zarr"):
+        if not (target := layout.directory / store.relative_to(decided)).exists():
+            move(store, target)
+    for name in sorted((path.relative_to(decided) for path in decided.rglob("*") if path.is_file()), key=_turn):
+        move(decided / name, layout.directory / name)
+    shutil.rmtree(decided)
+
+
+def commit(layout: Layout, stage: Path) -> None:
+    stage.rename(layout.work / "commit")
+    _finish(layout)
+
+
+@contextmanager
+def exclusive(layout: Layout) -> Iterator[None]:
+    """Hold the product's lock, having first mended whatever a killed run left."""
+    layout.directory.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(layout.directory / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise TryLaterError(f"{layout.directory}: another run is building this output") from None
+    try:
+        for folder in layout.directory.glob("*p*/"):
+            undo_replacements(folder)
+        if (layout.work / "commit").exists():
+            _finish(layout)
+        shutil.rmtree(layout.work, ignore_errors=True)
+        layout.work.mkdir(exist_ok=True)
+        yield
+    finally:
+        if not (layout.work / "commit").exists():
+            shutil.rmtree(layout.work, ignore_errors=True)
+        lock.release()
