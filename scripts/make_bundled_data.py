@@ -67,6 +67,8 @@ LAKES = {
     "Malawi": (474, -14.45, -9.45, 33.85, 35.3),
 }
 CASPIAN_LEVEL = -28
+SPRATLY_REEFS = (7.5, 11.5, 111.5, 116.5)  # where the source has hills
+RIO_DE_LA_PLATA = (-36.3, -34.8, -57.1, -54.8)  # which the source takes for land
 
 # Land below sea level: its lowest surface in metres, then a box.
 DEPRESSIONS = {
@@ -138,6 +140,7 @@ def make_terrain(content: bytes) -> None:
     sea = codes == 255
     height = np.where(sea, 0, codes * 28.0 - 450)
     close_antarctica(height, sea)
+    height[box(*SPRATLY_REEFS)] = 0
     caspian = sea & box(36, 48, 46, 55)
     sea &= ~caspian
     shore = near(sea, 1) & ~sea
@@ -158,16 +161,20 @@ def make_terrain(content: bytes) -> None:
         surface[inside] = np.where(np.abs(height[inside]) < HALF_STEP, 0, np.maximum(height[inside], lowest))
     for level, *bounds in LAKES.values():
         lake = largest_part(box(*bounds) & (np.abs(height - level) < 1.5 * HALF_STEP) & ~sea)
+        lake |= ndimage.binary_fill_holes(lake) & (height < level)  # Lake Superior shows a square of its bed
         add_zone(near(lake, 2) & (height > level - 2 * HALF_STEP) | box(*bounds) & near(lake, 1), level, level)
+        add_zone(lake & ~near(~ndimage.binary_fill_holes(lake), 1), level, level, Cover.WET)
         surface[lake] = level
     add_zone(near(caspian, 2) & ((height > -50) | near(caspian, 1)), CASPIAN_LEVEL, CASPIAN_LEVEL)
     add_zone(caspian, CASPIAN_LEVEL, CASPIAN_LEVEL, Cover.SEA)
     surface[near(caspian, 1)] = np.maximum(height[near(caspian, 1)], CASPIAN_LEVEL)
     surface[caspian] = CASPIAN_LEVEL
-    add_zone(shore, 0, 0)
-    by_tile_edge = (np.abs(LAT - LAT.round()) < 0.1) | (np.abs(LON - LON.round()) < 0.1)
+    to_tile_edge = np.minimum(np.abs(LAT - LAT.round()), np.abs(LON - LON.round()))
+    by_tile_edge = to_tile_edge < np.where(height > 200, 0.045, 0.1)
+    add_zone(near(sea, 2) & (by_tile_edge | (np.abs(height) < HALF_STEP)), LOWEST_POLDER, 0, Cover.DOUBTFUL)
+    add_zone(shore & ~by_tile_edge & (height > HALF_STEP), 0, 0)
     add_zone(shore & by_tile_edge, 0, 0, Cover.DOUBTFUL)
-    add_zone(shore & (height < HALF_STEP), 0, 0, Cover.TIDAL)
+    add_zone((shore | box(*RIO_DE_LA_PLATA)) & (height < HALF_STEP), 0, 0, Cover.WET)
     add_zone(sea, 0, 0, Cover.SEA)
     surface[sea | shore & (height < HALF_STEP)] = 0
 

@@ -32,10 +32,9 @@ def _counts_text(counts: Sequence[int]) -> str:
 
 def _day_cell(day: str, counts: list[int]) -> str:
     missing, preliminary, final = counts
+    kind = "preliminary" if preliminary else "final"
     if missing:
         kind = "partial" if preliminary or final else "missing"
-    else:
-        kind = "preliminary" if preliminary else "final"
     return f'<td class="{kind}" title="{day}: {_counts_text(counts)}"></td>'
 
 

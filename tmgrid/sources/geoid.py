@@ -60,12 +60,11 @@ def grid_path() -> Path:
         if not path.is_file():
             raise InputError(f"{path}: no such file; TMGRID_GEOID_GRID should name {' or '.join(_NAMES)}")
         return path
-    mirror = os.environ.get("TMGRID_GEOID_URL")
-    if not mirror and (installed := _installed()):
+    if not os.environ.get("TMGRID_GEOID_URL") and (installed := _installed()):
         return installed
-    from tmgrid.sources.download import fetch
+    from tmgrid.sources.download import fetch, service_url
 
-    url = mirror or URL
+    url = service_url("geoid", URL)
     try:
         return fetch(url, f"geoid/{_NAMES[url.endswith('.gtx')]}", check=_read)
     except TmgridError as error:

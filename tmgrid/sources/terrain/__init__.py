@@ -22,15 +22,14 @@ class TerrainHeights(NamedTuple):
 
 
 def _from_files(paths: list[Path], grid: Grid, fill: bool, source: str) -> np.ndarray:
-    from tmgrid.sources.terrain.files import open_rasters
+    from tmgrid.sources.terrain.files import find_rasters
     from tmgrid.sources.terrain.mosaic import AbsentTerrainError, mean_heights
     from tmgrid.sources.terrain.raster import bundled_raster
 
-    with open_rasters(paths, grid) as rasters:
-        try:
-            return mean_heights(rasters + [bundled_raster()] * fill, grid)
-        except AbsentTerrainError as error:
-            raise InputError(f"terrain {source}: {error}") from None
+    try:
+        return mean_heights(find_rasters(paths, grid) + [bundled_raster()] * fill, grid)
+    except AbsentTerrainError as error:
+        raise InputError(f"terrain {source}: {error}") from None
 
 
 def node_heights(settings: Terrain, grid: Grid, *, fill: bool = False) -> TerrainHeights:

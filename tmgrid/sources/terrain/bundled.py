@@ -17,7 +17,7 @@ class Cover(IntEnum):
     """From wet to dry. The mask calls a pixel land if any of it is, so its coast is generous."""
 
     SEA = 0  # the Caspian too
-    TIDAL = 1  # shore at sea level: a void here is water
+    WET = 1  # shore at sea level, or a large lake: a void here is water
     DOUBTFUL = 2  # shore at the edge of a one-degree tile, whose land may all lie in the next tile
     LAND = 3
 

@@ -1,26 +1,30 @@
 """A relief on latitudes and longitudes, averaged over cells a window at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from tmgrid.sources.geoid import undulation
 from tmgrid.sources.terrain import bundled
 from tmgrid.sources.terrain.cells import column_shares, row_shares, weigh
 
-WINDOW = 2048  # pixels a side
+WINDOW = 4_000_000  # pixels read at once
+Read = Callable[[slice, slice], np.ndarray]
 _DEEPEST, _HIGHEST, _USUAL_VOID = -11_500, 9_000, -9999
 
 
 @dataclass(frozen=True)
 class Raster:
-    """Pixel edges ascend. `read(rows, columns)` gives float32 metres, with NaN for the voids that the file declares."""
+    """Pixel edges ascend. `open()` gives a reader of (rows, columns) in float32 metres, with NaN for declared voids."""
 
     lat_edges: np.ndarray
     lon_edges: np.ndarray
-    read: Callable[[slice, slice], np.ndarray]
+    open: Callable[[], AbstractContextManager[Read]]
+    block_rows: int = 1  # that the file stores together
     may_hold_beds: bool = True
     ellipsoidal: bool = False
 
@@ -42,7 +46,7 @@ def bundled_raster() -> Raster:
     def read(rows: slice, columns: slice) -> np.ndarray:
         return bundled.heights()[rows, columns].astype(np.float32)
 
-    return Raster(*bundled.edges(), read, may_hold_beds=False)
+    return Raster(*bundled.edges(), lambda: nullcontext(read), may_hold_beds=False)
 
 
 def _centres(edges: np.ndarray) -> np.ndarray:
@@ -53,26 +57,43 @@ def _surface(values: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray, c
     """The ground, or the water above it. Voids on land stay NaN."""
     zones = bundled.zones()
     rows, columns = bundled.pixel_of(_centres(lat_edges), _centres(lon_edges))
-    ceiling = zones.lowest[zones.zone[rows[0] : rows[-1] + 1, np.unique(columns)]].max()
-    # Only what lies under the highest water here needs a look at the mask. A finer relief keeps its islets.
-    doubtful = np.flatnonzero(~((values >= ceiling) & (values <= _HIGHEST)))
-    if len(doubtful):
-        zone = zones.zone[rows].take(columns, axis=1).take(doubtful)
-        value, level = values.take(doubtful), zones.level[zone]
-        void = ~((value >= _DEEPEST) & (value <= _HIGHEST)) | (value == _USUAL_VOID)
-        value = np.where(value < zones.lowest[zone], level, value)
-        values.put(doubtful, np.where(void, np.where(zones.cover[zone] <= bundled.Cover.TIDAL, level, np.nan), value))
+    (rows, down), (columns, across) = (np.unique(axis, return_inverse=True) for axis in (rows, columns))
+    zone = zones.zone[np.ix_(rows, columns)]
+
+    def per_pixel(per_zone: np.ndarray) -> np.ndarray:
+        return per_zone[zone].take(across, axis=1)[down]
+
+    least = values.min()
+    if not (least > _USUAL_VOID and values.max() <= _HIGHEST):
+        void = ~((values >= _DEEPEST) & (values <= _HIGHEST)) | (values == _USUAL_VOID)
+        np.copyto(values, per_pixel(np.where(zones.cover <= bundled.Cover.WET, zones.level, np.nan)), where=void)
+    # The mask only ever raises a value, so a fine relief keeps the capes and islets that the mask lacks.
+    if not least >= zones.lowest[zone].max():
+        np.copyto(values, per_pixel(zones.level), where=values < per_pixel(zones.lowest))
     if coarse:  # smoothing spills land into the sea, and a spectral model's ripples cross it
         not_sea = (zones.cover != bundled.Cover.SEA) | (zones.level != 0)
         values[bundled.zone_mean(not_sea, lat_edges, lon_edges) == 0] = 0
     return values
 
 
-def _windows(shares: sparse.csr_array) -> Iterator[slice]:
-    """The runs of pixels that count, cut where tiled files are cut."""
-    used = np.unique(shares.indices)
-    for run in np.split(used, np.flatnonzero((np.diff(used) > 1) | (np.diff(used // WINDOW) > 0)) + 1):
-        yield slice(int(run[0]), int(run[-1]) + 1)
+def _read_surface(raster: Raster, read: Read, down: slice, across: slice) -> np.ndarray:
+    values = read(down, across)
+    if not raster.may_hold_beds:
+        return values
+    lat, lon = raster.lat_edges[down.start : down.stop + 1], raster.lon_edges[across.start : across.stop + 1]
+    if raster.ellipsoidal:
+        voids = values == _USUAL_VOID
+        values -= undulation(_centres(lat)[:, None], _centres(lon))
+        values[voids] = np.nan
+    return _surface(values, lat, lon, coarse=min(raster.pixel) > bundled.PIXEL * 1.01)
+
+
+def _windows(shares: sparse.csr_array, length: int) -> list[slice]:
+    """The runs of pixels that count, in pieces of at most `length`."""
+    used = np.unique(shares.indices).tolist()
+    gaps = (np.flatnonzero(np.diff(used) > 1) + 1).tolist()
+    runs = [(used[first], used[last - 1] + 1) for first, last in zip([0, *gaps], [*gaps, len(used)])]
+    return [slice(start, min(start + length, stop)) for first, stop in runs for start in range(first, stop, length)]
 
 
 def _part(shares: sparse.csr_array, window: slice) -> tuple[np.ndarray, sparse.csr_array]:
@@ -93,27 +114,21 @@ def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: 
         return None
     row_weights, column_weights = row_weights[rows], column_weights[columns]
     total, weight = np.zeros((2, len(rows), len(columns)), np.float32)
-    column_parts = [(window, *_part(column_weights, window)) for window in _windows(column_weights)]
-    for down in _windows(row_weights):
-        cell_rows, row_part = _part(row_weights, down)
-        for across, cell_columns, column_part in column_parts:
-            values = raster.read(down, across)
-            if raster.may_hold_beds:
-                lat = raster.lat_edges[down.start : down.stop + 1]
-                lon = raster.lon_edges[across.start : across.stop + 1]
-                if raster.ellipsoidal:
-                    from tmgrid.sources.geoid import undulation
-
-                    values -= undulation(_centres(lat)[:, None], _centres(lon))
-                values = _surface(values, lat, lon, coarse=min(raster.pixel) > bundled.PIXEL * 1.01)
-            cells = np.ix_(cell_rows, cell_columns)
-            void = np.isnan(values)
-            if void.any():
-                values[void] = 0
-                weight[cells] += weigh(row_part, (~void).astype(np.float32), column_part)
-            else:
-                weight[cells] += np.outer(row_part.sum(axis=1), column_part.sum(axis=1))
-            total[cells] += weigh(row_part, values, column_part)
+    # Windows are as wide as they can be, since a file stored by rows is decoded by whole rows.
+    strips = _windows(column_weights, max(1, WINDOW // raster.block_rows))
+    column_parts = [(strip, *_part(column_weights, strip)) for strip in strips]
+    with raster.open() as read:
+        for down in _windows(row_weights, WINDOW // max(strip.stop - strip.start for strip in strips)):
+            cell_rows, row_part = _part(row_weights, down)
+            for across, cell_columns, column_part in column_parts:
+                values, cells = _read_surface(raster, read, down, across), np.ix_(cell_rows, cell_columns)
+                void = np.isnan(values)
+                if void.any():
+                    values[void] = 0
+                    weight[cells] += weigh(row_part, (~void).astype(np.float32), column_part)
+                else:
+                    weight[cells] += np.outer(row_part.sum(axis=1), column_part.sum(axis=1))
+                total[cells] += weigh(row_part, values, column_part)
     height = np.divide(total, weight, out=total, where=weight > 0)
     if tall or wide:  # the raster covers what it covers, however the cells were widened
         weight /= np.outer(row_weights.sum(axis=1), column_weights.sum(axis=1))

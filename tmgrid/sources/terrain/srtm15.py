@@ -13,13 +13,12 @@ ATTRIBUTION = "Terrain: SRTM15+ (Tozer et al. 2019), as filtered and served by t
 
 def _check(path: Path) -> None:
     """Reads every value, since a damaged file may still open."""
-    from tmgrid.sources.terrain.files import open_rasters
+    from tmgrid.sources.terrain.files import find_rasters
     from tmgrid.sources.terrain.mosaic import mean_heights
     from tmgrid.sources.terrain.raster import bundled_raster
 
     globe = Grid(Region(west=-180, east=180, south=-90, north=90), 10)
-    with open_rasters([path], globe) as rasters:
-        mean_heights([*rasters, bundled_raster()], globe)
+    mean_heights([*find_rasters([path], globe), bundled_raster()], globe)
 
 
 def download(url: str | None) -> Path:

@@ -1,0 +1,161 @@
+"""Node heights, the geoid, maps, GeoTIFF and the index page."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import rasterio
+import rioxarray
+import xarray as xr
+from matplotlib.figure import Figure
+from rasterio.enums import Resampling
+
+from benchmarks.harness import Case
+from tmgrid.core.grid import Grid, Region
+from tmgrid.core.source_recipe import BundledTerrain, Files
+from tmgrid.output.geotiff import write_geotiff
+from tmgrid.output.index_page import Section, render_index
+from tmgrid.output.maps import save_map
+from tmgrid.sources.geoid import undulation
+from tmgrid.sources.terrain import bundled, node_heights
+
+CHINA = Grid(Region(west=70, east=140, south=0, north=55), 0.25)
+
+
+def _heights(path: Path, grid: Grid) -> np.ndarray:
+    return node_heights(Files(source="files", paths=[path]), grid).height
+
+
+def _gdalwarp(sources: list[Path], grid: Grid, work: Path) -> np.ndarray:
+    half = grid.step / 2
+    bounds = grid.lon[0] - half, grid.lat[0] - half, grid.lon[-1] + half, grid.lat[-1] + half
+    subprocess.run(["gdalbuildvrt", "-q", work / "mosaic.vrt", *sources], check=True)
+    options = f"-q -overwrite -multi -wo NUM_THREADS=ALL_CPUS -r average -ot Float32 -t_srs EPSG:4326 -tr {grid.step} {grid.step}"
+    subprocess.run(
+        ["gdalwarp", *options.split(), "-te", *map(str, bounds), work / "mosaic.vrt", work / "mean.tif"], check=True
+    )
+    with rasterio.open(work / "mean.tif") as file:
+        return file.read(1)[::-1]
+
+
+def _against_gdalwarp(name: str, path: Path, grid: Grid, work: Path, **more) -> Case:
+    sources = sorted(path.iterdir()) if path.is_dir() else [path]
+    difference = np.abs(_heights(path, grid) - _gdalwarp(sources, grid, work))[1:-1, 1:-1]
+    note = f"inner nodes differ by {np.median(difference):.1f} m (median)"
+    return Case(
+        name,
+        lambda: _heights(path, grid),
+        "gdalwarp -r average",
+        lambda: _gdalwarp(sources, grid, work),
+        2,
+        note=note,
+        **more,
+    )
+
+
+def _tiles(folder: Path, tile: Path, rows: int, columns: int) -> Grid:
+    """One real tile, repeated over inland Asia."""
+    folder.mkdir()
+    for row, column in np.ndindex(rows, columns):
+        (folder / f"N{28 + row}E{85 + column:03d}.hgt").symlink_to(tile)
+    return Grid(Region(west=85, east=85 + columns, south=28, north=28 + rows), 0.25)
+
+
+def _terrain_cases(work: Path, folder: Path) -> Iterator[Case]:
+    small, large = (
+        _tiles(work / name, folder / "N27E086.hgt", *size) for name, size in (("small", (4, 5)), ("large", (8, 25)))
+    )
+    if shutil.which("gdalwarp"):
+        yield _against_gdalwarp(
+            "Heights from 20 SRTM tiles", work / "small", small, work, tenfold=lambda: _heights(work / "large", large)
+        )
+        inner = Grid(Region(west=85.5, east=89.5, south=28.5, north=31.5), 0.25)
+        for name, crs in (("degrees", "EPSG:4326"), ("UTM", "EPSG:32645")):
+            options = f"-q -t_srs {crs} -co TILED=YES -co COMPRESS=DEFLATE -co ZLEVEL=1".split()
+            subprocess.run(["gdalbuildvrt", "-q", work / "all.vrt", *(work / "small").iterdir()], check=True)
+            subprocess.run(["gdalwarp", *options, work / "all.vrt", work / f"{name}.tif"], check=True)
+            yield _against_gdalwarp(f"Heights from those as one GeoTIFF in {name}", work / f"{name}.tif", inner, work)
+
+    def reproject() -> None:
+        relief = xr.load_dataset(folder / "etopo10m_48.nc").z.rio.write_crs(4326).rio.set_spatial_dims("lon", "lat")
+        transform = rasterio.Affine(0.25, 0, 69.875, 0, -0.25, 55.125)
+        relief.rio.reproject(4326, shape=CHINA.shape, transform=transform, resampling=Resampling.average)
+
+    globe = Grid(Region(west=-180, east=180, south=-90, north=90), 0.25)
+    yield Case(
+        "Heights of China from ETOPO",
+        lambda: _heights(folder / "etopo10m_48.nc", CHINA),
+        f"rioxarray {rioxarray.__version__} reproject",
+        reproject,
+        tenfold=lambda: _heights(folder / "etopo10m_48.nc", globe),
+        note="the peer keeps the sea floor; the larger case is the globe, 17 times the nodes",
+    )
+
+
+def _geoid_case(path: Path) -> Case:
+    os.environ["TMGRID_GEOID_GRID"] = str(path)
+    lat, lon = np.random.default_rng(0).uniform((0, 70), (55, 140), (1_000_000, 2)).T
+    shift = pyproj.Transformer.from_pipeline(f'+proj=vgridshift +grids="{path}" +multiplier=1')
+    few = slice(100_000)
+    return Case(
+        "Geoid at 100,000 points",
+        lambda: undulation(lat[few], lon[few]),
+        "pyproj",
+        lambda: shift.transform(lon[few], lat[few], 0 * lat[few]),
+        faster=2,
+        tenfold=lambda: undulation(lat, lon),
+    )
+
+
+def _output_cases(work: Path) -> Iterator[Case]:
+    height = node_heights(BundledTerrain(source="bundled"), CHINA).height
+    values = 285 - 0.005 * height + np.random.default_rng(0).normal(0, 0.3, (240, *CHINA.shape))
+    times = np.datetime64("2020-01-01T00") + np.arange(5 * 8766)
+    field = xr.DataArray(
+        (np.round(values * 32) / 32).astype(np.float32),
+        {"time": times[:240], "lat": CHINA.lat, "lon": CHINA.lon},
+        name="tm",
+        attrs={"units": "K", "long_name": "simulated temperature"},
+    )
+    land = bundled.land_fraction(CHINA.lat, CHINA.lon, CHINA.step)
+
+    def maps(count: int) -> None:
+        for step in field[:count]:
+            save_map(
+                step, work / "map.png", title="Simulated", subtitle=str(step.time.values), credit=bundled.ATTRIBUTION
+            )
+
+    def plain_maps() -> None:
+        for step in field[:6]:
+            axes = Figure((7.2, 6)).add_subplot()
+            step.plot(ax=axes)
+            axes.contour(CHINA.lon, CHINA.lat, land, [0.5], colors="k")
+            axes.figure.savefig(work / "plain.png", dpi=200)
+
+    yield Case("Six maps of China", lambda: maps(6), "xarray's plot", plain_maps, faster=2, tenfold=lambda: maps(60))
+    plain = field[:24, ::-1].rename(lat="y", lon="x").rio.write_crs(4326)
+    yield Case(
+        "A China day as GeoTIFF",
+        lambda: write_geotiff(field[:24], work / "day.tif", {}),
+        "rioxarray's to_raster, COG",
+        lambda: plain.rio.to_raster(work / "plain.tif", driver="COG"),
+        faster=2,
+        tenfold=lambda: write_geotiff(field, work / "days.tif", {}),
+    )
+
+    def page(steps: int) -> None:
+        render_index("china", "", [Section("0.25°", times[:steps], np.full(steps, 2, np.int8))] * 2)
+
+    yield Case(
+        "Index page for half a year", lambda: page(len(times) // 10), within=0.02, tenfold=lambda: page(len(times))
+    )
+
+
+def cases(work: Path, real_data: Path) -> Iterator[Case]:
+    yield from _terrain_cases(work, real_data / "terrain")
+    yield _geoid_case(real_data / "terrain" / "egm96_15.gtx")
+    yield from _output_cases(work)
