@@ -16,6 +16,7 @@ from tmgrid.core.errors import TmgridError
 COMMANDS: tuple[str, ...] = (
     "build",
     "status",
+    "soundings",
     "init",
 )
 

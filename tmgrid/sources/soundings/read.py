@@ -2,13 +2,12 @@
 
 import codecs
 import logging
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +16,10 @@ import numpy as np
 import pandas as pd
 
 from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core.parallel import run_all
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
-from tmgrid.sources.soundings import archives, igra, quality, wyoming_csv, wyoming_pages
+from tmgrid.sources.soundings import igra, quality, wyoming_csv, wyoming_pages
+from tmgrid.sources.soundings.blocks import BLOCK, texts
 from tmgrid.sources.soundings.profiles import Profiles
 
 log = logging.getLogger(__name__)
@@ -62,8 +63,8 @@ def _igra_profiles(blocks: Iterable[bytes]) -> Iterator[Profiles]:
         text = rest + block
         last = max(text.rfind(b"#"), 0)  # that sounding may go on in the next block
         rest = text[last:]
-        if len(rest) > archives.BLOCK:
-            raise InputError(f"a sounding is over the limit of {archives.BLOCK // 2**20} MB")
+        if len(rest) > BLOCK:
+            raise InputError(f"a sounding is over the limit of {BLOCK // 2**20} MB")
         yield igra.parse(text[:last])
     yield igra.parse(rest)
 
@@ -84,7 +85,7 @@ def _named(profiles: Profiles, name: str) -> Profiles:
 
 def _profiles(path: Path, elevations: pd.Series) -> Iterator[Profiles]:
     with _naming(path):
-        for name, blocks in archives.texts(path):
+        for name, blocks in texts(path):
             first = next(blocks, b"")
             if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise InputError("is UTF-16 text; save it as UTF-8")
@@ -109,12 +110,12 @@ def _integrate_files(paths: list[Path], elevations: pd.Series, constants: Refrac
                 batch, levels = [], 0
         if not found:
             log.warning("%s holds no sounding in a format that tmgrid reads", path)
-    return [*tables, quality.integrate(Profiles.join([igra.parse(b""), *batch]), constants)]
+    return [*tables, quality.integrate(Profiles.join(batch), constants)] if batch else tables
 
 
 def read_station_list(path: Path) -> pd.DataFrame:
     with _naming(path):
-        text = b"".join(_whole(blocks) for _, blocks in archives.texts(path))
+        text = b"".join(_whole(blocks) for _, blocks in texts(path))
         if not igra.STATION_ROW.search(text, 0, _HEAD):
             raise InputError("is not IGRA's station list")
         return igra.parse_station_list(text)
@@ -144,17 +145,18 @@ def read_soundings(
         raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
     files = list_files([paths] if isinstance(paths, str | Path) else paths)
     elevations = _elevations(files, station_list)
-    files = [path for path in files if path.name != STATION_LIST]
     # Large files gain from threads. Small ones are bound by Python itself, and gain from sharing a batch.
     large = {path for path in files if path.is_file() and path.stat().st_size > 10**6}
     groups = [[path] for path in files if path in large] + [[path for path in files if path not in large]]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        tables = pool.map(lambda group: _integrate_files(group, elevations, REFRACTIVITY[constants]), groups)
-        table = pd.concat(chain.from_iterable(tables), ignore_index=True)
+    tables = run_all(
+        [partial(_integrate_files, group, elevations, REFRACTIVITY[constants]) for group in groups if group]
+    )
+    table = pd.concat([quality.integrate(igra.parse(b""), REFRACTIVITY[constants]), *chain(*tables)], ignore_index=True)
     good = table[table.reason == ""]
     repeated = good[["station", "time", "lat", "lon"]].round({"lat": 0, "lon": 0}).duplicated()
     rejected = Counter(table.reason[table.reason != ""]) + Counter({"repeats another": int(repeated.sum())})
     accepted = good.loc[~repeated, COLUMNS].astype({"station": str})
+    accepted.attrs["refractivity_constants"] = constants
     return Soundings(accepted.sort_values(["station", "time"], ignore_index=True), rejected)
 
 
@@ -162,5 +164,5 @@ def is_sounding_file(path: str | Path) -> bool:
     """Whether `read_soundings` is the reader for this file, be it only the station list or a reply with no data."""
     formats = (igra.HEADER, igra.STATION_ROW, wyoming_pages.TABLE_HEAD, wyoming_csv.HEADER, wyoming_pages.NO_DATA)
     with _naming(path):
-        heads = (next(blocks, b"") for _, blocks in archives.texts(Path(path)))
+        heads = (next(blocks, b"") for _, blocks in texts(Path(path)))
         return any(pattern.search(head, 0, _HEAD) for head in heads for pattern in formats)

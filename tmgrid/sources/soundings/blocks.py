@@ -1,7 +1,6 @@
-"""The texts inside plain, gzipped and zipped files, in blocks, so that memory stays small whatever their size."""
+"""The texts inside plain, gzipped and zipped files, in blocks: a station's record can unpack to a gigabyte."""
 
 import codecs
-import gzip
 import lzma
 import zipfile
 import zlib
@@ -13,34 +12,32 @@ from typing import IO, Any
 from isal import igzip, isal_zlib
 
 from tmgrid.core.errors import DamagedFileError, InputError
+from tmgrid.sources.archives import MAX_BYTES, MAX_MEMBERS, MAX_RATIO
 
 BLOCK = 2**22
-MAX_UNPACKED = 4 * 10**9  # bytes from one file
-MAX_MEMBERS = 200_000
-MAX_RATIO = 200  # sounding text packs about 4 to 10 times
-
-_GZIP, _ZIP = b"\x1f\x8b", b"PK"
-_UNPACKING_ERRORS = (EOFError, gzip.BadGzipFile, isal_zlib.error, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_LIMIT = f"the limit, which is {MAX_BYTES // 10**9} GB unpacked, {MAX_RATIO} times its size and {MAX_MEMBERS:,} files"
 
 
 @contextmanager
 def _unpacking() -> Iterator[None]:
     try:
         yield
-    except (*_UNPACKING_ERRORS, OSError, ValueError, RuntimeError) as error:  # the last: encrypted, or unsupported
-        raise DamagedFileError(f"cannot be unpacked ({error})") from None
+    except (
+        OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, isal_zlib.error
+    ) as error:  # fmt: skip
+        raise DamagedFileError(f"cannot be unpacked; it may be cut short ({error})") from None
 
 
 def _streams(file: IO[bytes], name: str) -> Iterator[tuple[str, Any]]:
-    is_zip = file.read(2) == _ZIP
+    is_zip = file.read(4) in (b"PK\3\4", b"PK\5\6")
     file.seek(0)
     if not is_zip:
         yield name, file
         return
     with _unpacking(), zipfile.ZipFile(file) as archive:
         members = archive.infolist()
-        if len(members) > MAX_MEMBERS or sum(member.file_size for member in members) > MAX_UNPACKED:
-            raise InputError(f"is over the limit of {MAX_MEMBERS:,} files and {MAX_UNPACKED // 10**9} GB unpacked")
+        if len(members) > MAX_MEMBERS or sum(member.file_size for member in members) > MAX_BYTES:
+            raise InputError(f"is past {_LIMIT}")
         for member in members:
             if not member.filename.endswith("/") and not Path(member.filename).name.startswith("."):
                 with archive.open(member) as stream:
@@ -49,25 +46,24 @@ def _streams(file: IO[bytes], name: str) -> Iterator[tuple[str, Any]]:
 
 def texts(path: Path) -> Iterator[tuple[str, Iterator[bytes]]]:
     """Each text's name and blocks. Errors do not name the file."""
-    allowance = min(MAX_UNPACKED, BLOCK + MAX_RATIO * path.stat().st_size)
+    size = path.stat().st_size
+    allowance = min(MAX_BYTES, BLOCK + MAX_RATIO * size)
+    if size > MAX_BYTES:
+        raise InputError(f"is past {_LIMIT}")
 
     def blocks(stream: Any) -> Iterator[bytes]:
         nonlocal allowance
         with _unpacking():
-            if stream.peek(2)[:2] == _GZIP:
+            if stream.peek(2)[:2] == b"\x1f\x8b":
                 stream = igzip.open(stream)
             block = stream.read(BLOCK).removeprefix(codecs.BOM_UTF8)
             while block:
                 allowance -= len(block)
                 if allowance < 0:
-                    raise InputError(
-                        f"unpacks past the limit: {MAX_RATIO} times its size, or {MAX_UNPACKED // 10**9} GB"
-                    )
+                    raise InputError(f"is past {_LIMIT}")
                 yield block
                 block = stream.read(BLOCK)
 
-    if path.stat().st_size > MAX_UNPACKED:
-        raise InputError(f"is over the limit of {MAX_UNPACKED // 10**9} GB")
     with path.open("rb") as file:
         for name, stream in _streams(file, f"{path.parent.name}/{path.name}"):
             yield name, blocks(stream)

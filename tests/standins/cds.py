@@ -1,0 +1,138 @@
+"""A stand-in for the Climate Data Store's retrieve API, as ecmwf-datastores-client calls it."""
+
+import itertools
+import json
+import uuid
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+import eccodes
+import numpy as np
+
+from tests.standins.era5 import NAMES, Era5
+from tests.standins.server import Reply, Server
+
+KEY = "0123abcd-secret-key"
+_PROCESS = "/api/retrieve/v1/processes/reanalysis-era5-pressure-levels"
+_PARAMETERS = {"t": 130, "q": 133, "z": 129}
+_KEYS = {"product_type", "variable", "year", "month", "day", "time", "pressure_level", "area"}
+_KEYS |= {"data_format", "download_format"}
+
+
+@lru_cache
+def _template(north, west, south, east, rows, columns):
+    message = eccodes.codes_grib_new_from_samples("regular_ll_pl_grib1")
+    keys = {"Ni": columns, "Nj": rows, "bitsPerValue": 16}
+    keys |= {"latitudeOfFirstGridPointInDegrees": north, "latitudeOfLastGridPointInDegrees": south}
+    keys |= {"longitudeOfFirstGridPointInDegrees": west, "longitudeOfLastGridPointInDegrees": east}
+    keys |= {"iDirectionIncrementInDegrees": 0.25, "jDirectionIncrementInDegrees": 0.25}
+    for key, value in keys.items():
+        eccodes.codes_set(message, key, value)
+    return message
+
+
+def as_grib(dataset):
+    lat, lon = dataset.latitude.values.tolist(), dataset.longitude.values.tolist()
+    message, content = _template(lat[0], lon[0], lat[-1], lon[-1], len(lat), len(lon)), []
+    for step, time in enumerate(dataset.valid_time.values.astype("M8[m]").tolist()):
+        eccodes.codes_set(message, "dataDate", int(f"{time:%Y%m%d}"))
+        eccodes.codes_set(message, "dataTime", time.hour * 100)
+        eccodes.codes_set(message, "experimentVersionNumber", dataset.expver.values[step])
+        for name in dataset.data_vars:
+            eccodes.codes_set(message, "indicatorOfParameter", _PARAMETERS[name])
+            for level, values in zip(dataset.pressure_level.values, dataset[name].values[step]):
+                eccodes.codes_set_long(message, "level", int(level))
+                eccodes.codes_set_values(message, values.ravel().astype(float))
+                content.append(eccodes.codes_get_message(message))
+    return b"".join(content)
+
+
+def _error(status, title, detail=""):
+    return Reply.json({"title": title, "detail": detail, "status": status}, status)
+
+
+@dataclass
+class Job:
+    request: dict
+    content: bytes
+    polls_left: int
+    outcome: str
+    reason: str = ""
+
+
+class CdsServer(Server):
+    """`api` is the address to give the client, and `submitted` lists the requests that became jobs."""
+
+    def __init__(self):
+        super().__init__()
+        self.era5, self.jobs, self.submitted = Era5(), {}, []
+        self.licence_accepted = True
+        self.queue_polls = 1  # how often a new job answers that it is not ready
+        self.outcomes = []  # (status, reason) for the next jobs, in place of success
+        self.encode = as_grib
+
+    @property
+    def api(self):
+        return f"{self.url}/api"
+
+    def answer(self, method, path, headers, body):
+        path = urlsplit(path).path
+        if path == "/api/catalogue/v1/messages":
+            return Reply.json({"messages": []})
+        if path.startswith("/results/"):
+            assert "PRIVATE-TOKEN" not in headers
+            job = self.jobs.get(path.split("/")[2])
+            return Reply(body=job.content) if job else Reply(404)
+        if path == _PROCESS:
+            return Reply.json({"id": path.rpartition("/")[2]})
+        if headers.get("PRIVATE-TOKEN") != KEY:
+            return _error(401, "Authentication failed", f"token {headers.get('PRIVATE-TOKEN')} is not valid")
+        if (method, path) == ("POST", f"{_PROCESS}/execution"):
+            return self._submit(json.loads(body)["inputs"])
+        name, _, part = path.removeprefix("/api/retrieve/v1/jobs/").partition("/")
+        if name not in self.jobs:
+            return _error(404, "job not found")
+        return self._results(name) if part == "results" else self._status(name)
+
+    def _links(self, name, *relations):
+        return [{"rel": relation, "href": f"{self.api}/retrieve/v1/jobs/{name}"} for relation in relations]
+
+    def _submit(self, request):
+        if not self.licence_accepted:
+            return _error(403, "required licences not accepted", "Not all the required licences have been accepted")
+        parts = itertools.product(*(request[key] for key in ("year", "month", "day", "time")))
+        times = [np.datetime64("{}-{}-{}T{}".format(*part), "m") for part in parts]
+        levels = np.array(request["pressure_level"], float)
+        if set(request) != _KEYS or len(times) * len(levels) * len(request["variable"]) > 24 * 37 * 3:
+            return _error(403, "cost limits exceeded", "Your request is too large, please reduce your selection.")
+        if min(times) > self.era5.latest:
+            return _error(400, "invalid request", "None of the data you have requested is available yet")
+        north, west, south, east = request["area"]
+        assert -90 <= south < north <= 90 and -360 <= west < east <= 360
+        outcome, content = self.outcomes.pop(0) if self.outcomes else ("successful", ""), b""
+        if any(job.polls_left for job in self.jobs.values()):
+            outcome = "rejected", "Maximum number queued requests for this dataset has been reached"
+        elif times := [time for time in times if self.era5.has(time)]:
+            lat, lon = np.arange(north, south - 0.1, -0.25), np.arange(west, east + 0.1, 0.25)
+            dataset = self.era5.dataset(times, lat, lon, levels)
+            content = self.encode(dataset[[NAMES[name] for name in request["variable"]]])
+        else:
+            outcome = "failed", "MARS returned no data, please check your selection"
+        name = str(uuid.uuid4())
+        self.jobs[name] = Job(request, content, self.queue_polls * (outcome[0] != "rejected"), *outcome)
+        self.submitted.append(request)
+        return Reply.json({"jobID": name, "status": "accepted", "links": self._links(name, "monitor")}, 201)
+
+    def _status(self, name):
+        job = self.jobs[name]
+        status = ("accepted", "running")[job.polls_left == 1] if job.polls_left else job.outcome
+        job.polls_left = max(job.polls_left - 1, 0)
+        return Reply.json({"jobID": name, "status": status, "links": self._links(name, "self"), "metadata": {}})
+
+    def _results(self, name):
+        job = self.jobs[name]
+        if job.outcome != "successful":
+            return Reply.json({"title": f"The job has {job.outcome}", "traceback": job.reason}, 400)
+        asset = {"href": f"{self.url}/results/{name}", "file:size": len(job.content), "type": "application/x-grib"}
+        return Reply.json({"asset": {"value": asset}})
