@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tmgrid.core.accuracy_recipe import Accuracy
 from tmgrid.core.grid import Grid, Region, check_size
 from tmgrid.core.layout import Layout
 from tmgrid.core.period import Duration, Period
@@ -13,8 +14,7 @@ from tmgrid.core.recipe_file import RecipeFile, RecipePath, Section, from_argume
 from tmgrid.core.source_recipe import Cache, Terrain, Weather
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.training_recipe import TmModels
-
-ConstantsName = Literal["bevis1994", "rueger2002", "zhang"]
+from tmgrid.core.variables import ConstantsName
 
 
 class Output(Section):
@@ -34,7 +34,7 @@ class BuildRecipe(RecipeFile):
     stations: RecipePath | None = None
     table: TableOptions = Field(default_factory=TableOptions, description="how to read the table of stations")
     tm_models: TmModels = []
-    accuracy: None = None
+    accuracy: Accuracy | None = None
     output: Output
     cache: Cache = Field(default_factory=Cache)
     deadline: Duration | None = Field(default=None, description="no new work starts this long after a run began")

@@ -19,6 +19,12 @@ class DemoWeather(Section):
     source: Literal["demo"]
 
 
+class SimulatedWeather(Section):
+    """Made-up seasons and anomalies on the demo's step, for any period."""
+
+    source: Literal["simulated"]
+
+
 class RemoteWeather(Section):
     source: Literal["cds", "arco"]
     url: str | None = None
@@ -40,5 +46,5 @@ class Cache(Section):
     max_size: ByteSize = ByteSize(20 * 10**9)
 
 
-Weather = Annotated[Files | DemoWeather | RemoteWeather, Field(discriminator="source")]
+Weather = Annotated[Files | DemoWeather | SimulatedWeather | RemoteWeather, Field(discriminator="source")]
 Terrain = Annotated[Files | BundledTerrain | Srtm15, Field(discriminator="source")]

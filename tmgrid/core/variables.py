@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Literal
+
+ConstantsName = Literal["bevis1994", "rueger2002", "zhang"]
 
 
 class Status(IntEnum):
@@ -36,11 +39,20 @@ QUANTITIES = {
     "ps": Variable("hPa", "air pressure", "air_pressure", 0.1, 2**-6),
 }
 
+# In the order of an accuracy model's output.
+ACCURACY = {
+    "ztd_rms": Variable("mm", "estimated monthly RMS error of the zenith total delay"),
+    "ztd_rms_low": Variable("mm", "lower end of the 90 % interval of ztd_rms"),
+    "ztd_rms_high": Variable("mm", "upper end of the 90 % interval of ztd_rms"),
+    "station_distance": Variable("km", "distance to the nearest training station"),
+    "unfamiliar": Variable("1", "whether the inputs are unlike the training data"),
+}
+
 VARIABLES = QUANTITIES | {
     "height": Variable("m", "mean height of the surface above the geoid", "surface_altitude"),
     "lat": Variable("degrees_north", "latitude", "latitude"),
     "lon": Variable("degrees_east", "longitude", "longitude"),
-    "ztd_rms": Variable("mm", "estimated monthly RMS error of the zenith total delay"),
+    **ACCURACY,
 }
 
 

@@ -1,0 +1,66 @@
+"""Simulated pairs of delays, under several laws of error. None of the laws has the form of a model."""
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.core.grid import Grid, Region
+from tmgrid.core.source_recipe import BundledTerrain
+from tmgrid.physics.sphere import cartesian
+from tmgrid.sources.terrain import node_heights
+
+CHINA = Region(west=70, east=140, south=0, north=55)
+BUNDLED = BundledTerrain(source="bundled")
+
+# The standard deviation in mm, from the season (-1 to 1), vapour pressure (hPa) and relief (km).
+LAWS = {
+    "sum": lambda season, es, relief: 6 + 2 * season + 0.35 * es + 2.5 * relief,
+    "quadrature": lambda season, es, relief: np.sqrt(16 + (0.6 * es) ** 2 + (relief * (3.5 + 1.5 * season)) ** 2),
+    "product": lambda season, es, relief: (4 + 1.6 * np.sqrt(es)) * (1 + 0.2 * season) * (1 + 0.3 * np.sqrt(relief)),
+    "steps": lambda season, es, relief: 6 + 3 * (season > 0.5) + 7 * (es > 14) + 6 * (relief > 1.5),
+    "nothing": lambda season, es, relief: 11 + 0 * es,
+}
+
+
+def _terrain_at(sites):
+    """Height, and relief in a box of 2 degrees, which is not a window of the features."""
+    grid = Grid(CHINA, 0.25)
+    height = node_heights(BUNDLED, grid).height
+    cells = zip(np.searchsorted(grid.lat, sites.lat), np.searchsorted(grid.lon, sites.lon))
+    return np.array([(height[i, j], np.ptp(height[max(i - 4, 0) : i + 5, max(j - 4, 0) : j + 5])) for i, j in cells]).T
+
+
+def random_sites(count, seed=0):
+    rng = np.random.default_rng(seed)
+    sites = pd.DataFrame({"lat": rng.uniform(23, 45, count), "lon": rng.uniform(85, 118, count)})
+    return sites.assign(station=[f"S{number:03}" for number in range(count)], height=_terrain_at(sites)[0]).round(3)
+
+
+def cmonoc_sites(real_data):
+    """The geoid's tens of metres do not matter to a simulation."""
+    return pd.read_csv(real_data / "gnss/cmonoc-stations.csv").rename(columns={"ellipsoidal_height": "height"})
+
+
+def simulated_pairs(sites, law, *, years=(2019, 2020), hours=12, seed=0, site_scatter=0.05, regional=0.0):
+    """`site_scatter` is each station's own share of error, and `regional` that of a smooth field no feature sees."""
+    rng = np.random.default_rng(seed)
+    times = pd.date_range(f"{years[0]}", f"{years[-1] + 1}", freq=f"{hours}h", inclusive="left")
+    lat, lon, height = (sites[name].to_numpy() for name in ("lat", "lon", "height"))
+    shape = (len(times), len(sites))
+    month = (times.year - years[0]) * 12 + times.month - 1
+    season = -np.cos(2 * np.pi * (times.dayofyear.to_numpy()[:, None] - 18) / 365.25)
+
+    def weather():
+        return 0.9 * rng.normal(size=shape) + 0.4 * rng.normal(size=(month.max() + 1, len(sites)))[month]
+
+    ts = 312 - 0.65 * lat - 0.0042 * height + 0.42 * (lat - 8) * season + (3.5 - season) * weather()
+    humidity = np.clip(0.35 + 0.011 * (lon - 85) + 0.08 * season + 0.12 * weather(), 0.05, 1)
+    es = humidity * 6.112 * np.exp(17.62 * (ts - 273.15) / (ts - 30.03))
+    ztd = 2.305 * np.exp(-height / 8300) + 0.0105 * es + 0.012 * weather()
+    waves = np.cos(cartesian(lat, lon) @ rng.normal(0, 1 / 500, (3, 50)) + rng.uniform(0, 2 * np.pi, 50))
+    own = np.exp(site_scatter * rng.normal(size=len(sites)) + regional * waves.sum(axis=1) / 5)
+    error = LAWS[law](season, es, _terrain_at(sites)[1] / 1000) * own * rng.normal(size=shape) / 1000
+    columns = {"ztd_model": ztd.round(4), "ztd_gnss": (ztd - error).round(4), "ts": ts.round(2), "es": es.round(2)}
+    table = sites[["station", "lat", "lon", "height"]].iloc[np.tile(np.arange(len(sites)), len(times))]
+    return table.reset_index(drop=True).assign(
+        time=times.repeat(len(sites)), **{k: v.ravel() for k, v in columns.items()}
+    )

@@ -1,0 +1,28 @@
+"""The accuracy product's two places in a build: before the weather is read, and after Tm is published."""
+
+import pandas as pd
+
+from tmgrid.build.accuracy.calibration import calibrate
+from tmgrid.build.accuracy.kept import Kept
+from tmgrid.build.accuracy.months import update_months
+from tmgrid.build.accuracy.network import Network
+from tmgrid.core.errors import TryLaterError
+from tmgrid.core.recipe import BuildRecipe
+
+
+def gnss_stations(recipe: BuildRecipe) -> tuple[pd.DataFrame, list[str]]:
+    """The stations whose series the build should keep, and what could not be had."""
+    network = Network(Kept(recipe))
+    problems = network.find_stations()
+    return network.stations(), problems
+
+
+def update_accuracy(recipe: BuildRecipe, *, refit: bool, deadline: float) -> list[str]:
+    """Fit a model if the samples have changed, and make the months that are due. Returns what could not be had."""
+    kept, problems = Kept(recipe), list[str]()
+    try:
+        if path := kept.settings.model or calibrate(kept, problems, refit=refit, deadline=deadline):
+            update_months(kept, path, refit=refit, deadline=deadline)
+    except TryLaterError as error:
+        problems.append(f"accuracy: {error}")
+    return problems

@@ -1,0 +1,59 @@
+"""The features that accuracy models read: one row for a place in a month."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.physics.sphere import cartesian
+from tmgrid.physics.terrain_statistics import STATISTICS
+
+WEATHER_FIELDS = ("ts", "es", "ztd")
+WINDOWS = ("near", "far")
+WEATHER = (*(f"{field}_{moment}" for field in WEATHER_FIELDS for moment in ("mean", "std")), "month")
+TERRAIN = ("height", "lon", *(f"{window}_{statistic}" for window in WINDOWS for statistic in STATISTICS))
+STATION_KM = 10.0
+
+
+def at_station(distance: np.ndarray) -> np.ndarray:
+    """From 1 down to 0: how much of what is peculiar to a station holds at a distance from it, in km."""
+    return np.exp(-((distance / STATION_KM) ** 2))
+
+
+def present(group: Sequence[str], table: pd.DataFrame) -> list[str]:
+    return [name for name in group if name in table]
+
+
+def positions(table: pd.DataFrame) -> np.ndarray:
+    return cartesian(table["lat"].to_numpy(), table["lon"].to_numpy())
+
+
+def distinct_sites(samples: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The first row at each position, and each sample's index among them. Terrain features are the same at a site."""
+    _, first, site = np.unique(samples[["lat", "lon", "height"]], axis=0, return_index=True, return_inverse=True)
+    return samples.iloc[first], site
+
+
+def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    squares = points @ (-2 * centres.T)
+    squares += (points**2).sum(axis=1, keepdims=True)
+    squares += (centres**2).sum(axis=1)
+    return np.maximum(squares, 0, out=squares)
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """To zero mean and unit variance. An input that is constant in training stays at 0."""
+
+    mean: np.ndarray
+    factor: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        mean, std = values.mean(axis=0), values.std(axis=0)
+        return cls(mean, np.divide(1, std, out=np.zeros_like(std), where=std > 1e-11 * np.maximum(np.abs(mean), 1)))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.mean) * self.factor

@@ -1,0 +1,45 @@
+"""Grouping stations in space, so that a model is judged away from the stations that it was fitted to."""
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.models.accuracy.inputs import distinct_sites, positions
+
+PLACE_KM = 25.0
+BLOCK_KM = 300.0
+
+
+def spread_out(points: np.ndarray, spacing: float, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the points, more than `spacing` apart and taken farthest first, and each point's nearest among them."""
+    chosen = [0]
+    nearest = np.zeros(len(points), int)
+    distance = np.linalg.norm(points - points[0], axis=1)
+    while distance.max() > spacing and len(chosen) != most:
+        chosen.append(int(distance.argmax()))
+        to_newest = np.linalg.norm(points - points[chosen[-1]], axis=1)
+        nearest[to_newest < distance] = len(chosen) - 1
+        distance = np.minimum(distance, to_newest)
+    return points[chosen], nearest
+
+
+def places(samples: pd.DataFrame, spacing: float = PLACE_KM) -> np.ndarray:
+    """A number for each sample. Stations in one town share theirs."""
+    sites, site = distinct_sites(samples)
+    return spread_out(positions(sites), spacing)[1][site]
+
+
+def count_places(samples: pd.DataFrame) -> int:
+    return int(places(samples).max()) + 1 if len(samples) else 0
+
+
+def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each sample, with every group whole in one fold."""
+    return rng.permutation(groups.max() + 1)[groups] % folds
+
+
+def block_folds(samples: pd.DataFrame, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Folds of whole blocks, `BLOCK_KM` apart, or closer in a network too small for two blocks a fold."""
+    spacing = BLOCK_KM
+    while (blocks := places(samples, spacing)).max() + 1 < 2 * folds and spacing > PLACE_KM:
+        spacing = max(spacing / 2, PLACE_KM)
+    return deal(blocks, folds, rng)

@@ -1,0 +1,167 @@
+"""Ours: the logarithm of the monthly RMS as a sum of smooth terms, each shrunk as far as the evidence asks.
+
+A first fit has a line and a curve for each input. It shows which inputs matter, and so shapes the surfaces over
+which they interact in the second. Each station also has an offset of its own, so that its many months count as one
+witness of what its terrain does.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from tmgrid.models.accuracy.evidence import fit_by_evidence
+from tmgrid.models.accuracy.inputs import (
+    TERRAIN,
+    WEATHER,
+    Scaling,
+    at_station,
+    distinct_sites,
+    positions,
+    present,
+    squared_distances,
+)
+from tmgrid.models.accuracy.places import spread_out
+
+CURVE_KNOTS = np.linspace(-2, 2, 5)  # in standard deviations
+SURFACE_KNOTS = 80
+WIDE_KM, NARROW_KM = 800.0, 300.0
+_OF_PLACE = (*TERRAIN, "lat")
+_PAIRED = (
+    *("season_cos", "season_sin", "ts_mean", "es_mean", "es_std", "ztd_std"),
+    *("lat", "lon", "height", "near_std", "near_relief", "far_std"),
+)
+
+
+def _inputs(table: pd.DataFrame) -> pd.DataFrame:
+    inputs = table[[*present(WEATHER, table), *_OF_PLACE]].astype(float)
+    phase = 2 * np.pi / 12 * (inputs.pop("month") - 1)
+    for name in ("near_roughness", "far_roughness"):  # to a slope, which is far less skewed
+        inputs[name] = np.sqrt(np.maximum(inputs[name] - 1, 0))
+    return inputs.assign(season_cos=np.cos(phase), season_sin=np.sin(phase))
+
+
+@dataclass(frozen=True)
+class Range:
+    """Scales the inputs. Beyond its training range an input keeps its last value, so nothing is extrapolated."""
+
+    low: np.ndarray
+    high: np.ndarray
+    scaling: Scaling
+
+    @classmethod
+    def of(cls, samples: pd.DataFrame) -> Self:
+        values = _inputs(samples).to_numpy()
+        return cls(values.min(axis=0), values.max(axis=0), Scaling.of(values))
+
+    def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
+        inputs = _inputs(table)
+        return pd.DataFrame(self.scaling(inputs.to_numpy().clip(self.low, self.high)), columns=inputs.columns)
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Columns whose sum, with independent coefficients, approximates a Gaussian process of unit length scale."""
+
+    knots: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def over(cls, points: np.ndarray) -> Self:
+        knots = spread_out(points, 0.3, SURFACE_KNOTS)[0]
+        strengths, axes = np.linalg.eigh(np.exp(-0.5 * squared_distances(knots, knots)))
+        kept = strengths > 1e-5 * strengths[-1]
+        return cls(knots, axes[:, kept] / np.sqrt(strengths[kept]))
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return np.exp(np.maximum(-0.5 * squared_distances(points, self.knots), -50)) @ self.whitening
+
+
+def _lines_and_curves(scaled: pd.DataFrame) -> np.ndarray:
+    """(input, sample, column): the input itself, then its bumps."""
+    values = scaled.to_numpy().T[:, :, None]
+    return np.concatenate([values, np.exp(-0.5 * (values - CURVE_KNOTS) ** 2)], axis=2)
+
+
+def _groups(curves: np.ndarray) -> list[np.ndarray]:
+    return [part for columns in curves for part in (columns[:, :1], columns[:, 1:])]
+
+
+def _totals(scaled: pd.DataFrame, curves: np.ndarray, first_fit: np.ndarray) -> np.ndarray:
+    """What the weather does in the first fit, and what the place does."""
+    effects, of_place = np.einsum("isc,ic->si", curves, first_fit), scaled.columns.isin(_OF_PLACE)
+    return effects @ np.column_stack([~of_place, of_place])
+
+
+@dataclass(frozen=True)
+class Terms:
+    inputs: Range
+    first_fit: np.ndarray
+    relevance: np.ndarray
+    over_inputs: Surface
+    totals: Scaling
+    over_totals: Surface
+    wide: Surface
+    narrow: Surface
+
+    @classmethod
+    def of(cls, samples: pd.DataFrame, site: np.ndarray, target: np.ndarray) -> Self:
+        inputs, points = Range.of(samples), positions(samples)
+        scaled = inputs(samples)
+        curves = _lines_and_curves(scaled)
+        first_fit = fit_by_evidence(_groups(curves), site, target).coefficients.reshape(len(curves), -1)
+        relevance = np.einsum("isc,ic->si", curves, first_fit).std(axis=0)
+        relevance /= np.linalg.norm(relevance) + 1e-12
+        totals = _totals(scaled, curves, first_fit)
+        scaling = Scaling.of(totals)
+        return cls(
+            *(inputs, first_fit, relevance, Surface.over(scaled.to_numpy() * relevance)),
+            *(scaling, Surface.over(scaling(totals) / 1.5)),
+            *(Surface.over(points / WIDE_KM), Surface.over(points / NARROW_KM)),
+        )
+
+    def __call__(self, table: pd.DataFrame) -> list[np.ndarray]:
+        """Groups of columns. The coefficients of a group share one prior variance."""
+        scaled, points = self.inputs(table), positions(table)
+        curves = _lines_and_curves(scaled)
+        bounded = 2 * np.tanh(scaled[present(_PAIRED, scaled)].to_numpy().T / 2)
+        return [
+            *_groups(curves),
+            np.column_stack([first * second for first, second in combinations(bounded, 2)]),
+            self.over_inputs(scaled.to_numpy() * self.relevance),
+            self.over_totals(self.totals(_totals(scaled, curves, self.first_fit)) / 1.5),
+            self.wide(points / WIDE_KM),
+            self.narrow(points / NARROW_KM),
+        ]
+
+
+@dataclass(frozen=True)
+class Smooth:
+    terms: Terms
+    intercept: float
+    coefficients: np.ndarray
+    sites: np.ndarray
+    site_offsets: np.ndarray
+    site_variance: float
+    factor: float  # from the mean logarithm to the mean
+
+    @classmethod
+    def fit(cls, samples: pd.DataFrame, settings: Any = None, rng: np.random.Generator | None = None) -> Self:
+        sites, site = distinct_sites(samples)
+        observed = samples["ztd_rms"].to_numpy(float)
+        terms = Terms.of(samples, site, np.log(observed))
+        fit = fit_by_evidence(terms(samples), site, np.log(observed))
+        model = cls(terms, fit.intercept, fit.coefficients, positions(sites), fit.offsets, fit.offset_variance, 1.0)
+        return replace(model, factor=observed.sum() / model.predict(samples).sum())
+
+    def refit(self, samples: pd.DataFrame) -> Self:
+        return self.fit(samples)
+
+    def predict(self, features: pd.DataFrame) -> np.ndarray:
+        distance, nearest = KDTree(self.sites).query(positions(features))
+        known = at_station(distance)
+        offset = known * self.site_offsets[nearest] + (1 - known) * self.site_variance / 2
+        return self.factor * np.exp(self.intercept + np.hstack(self.terms(features)) @ self.coefficients + offset)

@@ -1,0 +1,95 @@
+"""The map of a month's accuracy, with what it rests on: the stations, the interval and the unfamiliar places."""
+
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from tmgrid.core.variables import Status
+from tmgrid.output.map_frame import frame_map, map_shape, plain_text
+from tmgrid.physics.sphere import near_longitude
+from tmgrid.sources.terrain.cells import cell_edges
+from tmgrid.storage.files import atomic_path
+
+_WIDTH = 10.0  # inches
+_SEA = "#e6edf2"
+_HATCH = "xxxx"
+
+
+def _panel(axes: Axes, values: np.ndarray, edges: tuple[np.ndarray, ...], label: str, **colours: object) -> None:
+    lat, lon = edges
+    cells = axes.pcolorfast(lon, lat, np.ma.masked_invalid(values), **colours)  # type: ignore[arg-type]
+    frame_map(axes, lon[0], lon[-1], lat[0], lat[-1])
+    axes.set_facecolor(_SEA)
+    bar = axes.figure.colorbar(cells, axes.inset_axes((1.025, 0, 0.03, 1)))
+    bar.ax.tick_params(labelsize=8, length=3, width=0.6)
+    axes.set_title(label, size=9, loc="left")
+
+
+def _hatch(axes: Axes, flagged: np.ndarray, edges: tuple[np.ndarray, ...]) -> None:
+    """Along the cells' own edges, so that a lone cell shows too."""
+    lat, lon = (np.repeat(edge, 2)[1:-1] for edge in edges)
+    cells = flagged.repeat(2, axis=0).repeat(2, axis=1).astype(float)
+    if flagged.any():
+        area = axes.contourf(lon, lat, cells, [0.5, 2], colors=["#ffffff80"], hatches=[_HATCH])
+        area.set(edgecolor="0.35", linewidth=0, hatch_linewidth=0.35)
+
+
+def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
+    """`month` is one step of the product, and `stations` the latitudes and longitudes that trained its model."""
+    edges = cell_edges(month["lat"].values, month["lon"].values, month.attrs["resolution"])
+    lat, lon = edges
+    credit = textwrap.wrap(" ".join(month.attrs["attribution"].splitlines()), 215)
+    map_height = min(max(5.7 * map_shape(lon[0], lon[-1], lat[0], lat[-1]), 3), 7)
+    bottom = 0.8 + 0.115 * len(credit)
+    height = bottom + map_height + 0.9
+    figure = Figure((_WIDTH, height), 170)
+
+    def place(left: float, up: float, across: float, tall: float) -> Axes:
+        return figure.add_axes((left / _WIDTH, up / height, across / _WIDTH, tall / height))
+
+    def write(up: float, text: str, size: float, colour: str) -> None:
+        figure.text(0.6 / _WIDTH, up / height, size=size, color=colour, **plain_text(text))
+
+    small = (map_height - 0.4) / 2
+    main = place(0.6, bottom, 5.7, map_height)
+    upper, lower = place(7.05, bottom + small + 0.4, 2.4, small), place(7.05, bottom, 2.4, small)
+    _panel(main, month["ztd_rms"].values, edges, "Estimated RMS error (mm)", cmap="viridis")
+    _panel(upper, month["ztd_rms_high"].values, edges, "Top of the 90 % interval (mm)", cmap="viridis")
+    _panel(lower, month["station_distance"].values, edges, "Nearest training station (km)", cmap="magma_r", vmin=0)
+    for axes in (upper, lower):
+        axes.tick_params(labelleft=False, labelbottom=False, length=0)
+    for axes in (main, upper):
+        _hatch(axes, month["unfamiliar"].values == 1, edges)
+    dot = {"marker": "o", "linestyle": "", "markersize": 3, "color": "black", "mfc": "white", "mew": 0.6}
+    main.add_line(Line2D(near_longitude(stations[:, 1], lon.mean()), stations[:, 0], zorder=3, **dot))  # type: ignore[arg-type]
+    keys = {
+        "Training station": Line2D([], [], **dot),  # type: ignore[arg-type]
+        "Inputs unlike the training data: the interval is untested": Patch(fc="0.9", ec="0.35", lw=0.4, hatch=_HATCH),
+        "Sea": Patch(fc=_SEA, ec="0.35", lw=0.4),
+    }
+    corner = 0.5 / _WIDTH, (bottom - 0.6) / height
+    figure.legend(keys.values(), keys.keys(), loc=corner, ncols=3, frameon=False, fontsize=8)
+
+    write(height - 0.3, month.attrs["title"], 12, "black")
+    write(height - 0.52, _subtitle(month), 9, "0.3")
+    for number, line in enumerate(reversed(credit)):
+        write(0.09 + 0.115 * number, line, 5.5, "0.35")
+    return figure
+
+
+def _subtitle(month: xr.Dataset) -> str:
+    notes = [str(month["time"].values)[:7], f"{month.attrs['resolution']:g}° grid, at the height of the surface"]
+    notes.append(f"model {month.attrs['accuracy_model']}")
+    return "; ".join(notes + ["preliminary"] * (month["status"].item() == Status.PRELIMINARY))
+
+
+def save_accuracy_map(month: xr.Dataset, stations: np.ndarray, path: Path, scratch: Path | None = None) -> None:
+    notes = {"Title": month.attrs["title"], "Description": _subtitle(month), "Source": month.attrs["attribution"]}
+    with atomic_path(path, scratch) as partial:
+        accuracy_figure(month, stations).savefig(partial, metadata=notes, pil_kwargs={"compress_level": 2})

@@ -1,0 +1,74 @@
+"""From delays to samples: the RMS of weather-model minus GNSS delay at a station in a month."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.core.accuracy_recipe import PairRules
+from tmgrid.models.accuracy.inputs import WEATHER_FIELDS
+
+SAME_EPOCH = np.timedelta64(300, "s")  # GPS time, for one, puts epochs some seconds beside the hour
+LONGEST_INTERVAL = 86400.0  # s
+LEAST_SPREAD = 1.0  # mm, so that delays rounded to millimetres are not all outliers
+LEAST_RMS = 0.1  # mm, since models take its logarithm
+SITE = ["station", "lat", "lon", "height"]
+
+
+def at_steps(epochs: np.ndarray, delays: np.ndarray, steps: np.ndarray, max_gap: np.timedelta64) -> np.ndarray:
+    """Delays at ascending epochs, interpolated across at most `max_gap`, or else from an epoch at the step."""
+    if not len(epochs):
+        return np.full(len(steps), np.nan)
+    epochs, steps = epochs.astype("M8[s]"), steps.astype("M8[s]")
+    after = np.searchsorted(epochs, steps).clip(max=len(epochs) - 1)
+    before = (after - 1).clip(min=0)
+    nearest = np.where(steps - epochs[before] < epochs[after] - steps, before, after)
+    bridged = (epochs[before] <= steps) & (steps <= epochs[after]) & (epochs[after] - epochs[before] <= max_gap)
+    beside = np.where(np.abs(epochs[nearest] - steps) <= SAME_EPOCH, delays[nearest], np.nan)
+    return np.where(bridged, np.interp(steps.view("i8"), epochs.view("i8"), delays), beside)
+
+
+def _completeness(pairs: pd.DataFrame, sample: np.ndarray, kept: pd.Series) -> pd.Series:
+    """In a month over 60 % complete, a third or more of the spacings are the interval: so is the lower quartile."""
+    spacing = pairs["time"].groupby(sample).diff().dt.total_seconds()
+    interval = spacing.groupby(sample).quantile(0.25, interpolation="lower").clip(upper=LONGEST_INTERVAL)
+    month_length = pairs["time"].groupby(sample).first().dt.days_in_month * 86400
+    return kept.groupby(sample).sum() * interval / month_length
+
+
+def monthly_samples(rows: pd.DataFrame, rules: PairRules) -> tuple[pd.DataFrame, Counter[str]]:
+    """A row for each station and month that counts, with `ztd_rms` (mm) and weather features, and what was dropped.
+
+    `rows` has `SITE`, `time`, `ztd_model` and `ztd_gnss` (m), and `ts` and `es` where known. A row without a GNSS
+    delay still counts towards the weather features, as every step does at a grid node.
+    """
+    rows = rows.sort_values("time", kind="stable", ignore_index=True).rename(columns={"ztd_model": "ztd"})
+    months = pd.Series(rows["time"].to_numpy().astype("M8[M]").astype("M8[s]"), name="time")
+    grouped = rows.groupby([rows["station"], months], observed=True)
+    samples = grouped[SITE[1:]].first()
+    for field in WEATHER_FIELDS:
+        if field in rows:
+            samples[f"{field}_mean"], samples[f"{field}_std"] = grouped[field].mean(), grouped[field].std(ddof=0)
+    samples = samples.reset_index()
+    samples["month"] = samples["time"].dt.month
+
+    paired = (rows["ztd"] - rows["ztd_gnss"]).notna()
+    pairs, sample = rows[paired], grouped.ngroup().to_numpy()[paired]
+    error = 1000 * (pairs["ztd"].astype(float) - pairs["ztd_gnss"])
+    deviation = (error - error.groupby(sample).transform("median")).abs()
+    spread = (1.4826 * deviation.groupby(sample).transform("median")).clip(lower=LEAST_SPREAD)
+    kept = deviation <= rules.outlier_sigmas * spread
+    samples["pairs"] = kept.groupby(sample).sum()
+    samples["completeness"] = _completeness(pairs, sample, kept)
+    samples["ztd_bias"] = error.where(kept).groupby(sample).mean()
+    samples["ztd_rms"] = ((error.where(kept) ** 2).groupby(sample).mean() ** 0.5).clip(lower=LEAST_RMS)
+
+    samples = samples[samples["pairs"].notna()]
+    complete, plausible = samples["completeness"] > rules.completeness, samples["ztd_rms"] <= rules.max_rms
+    dropped = {
+        f"pairs over {rules.outlier_sigmas:g} robust standard deviations from their month's median": (~kept).sum(),
+        f"station-months at most {rules.completeness:.0%} complete": (~complete).sum(),
+        f"station-months with an RMS over {rules.max_rms:g} mm": (complete & ~plausible).sum(),
+    }
+    samples = samples[complete & plausible].astype({"station": str, "pairs": "int32"}).reset_index(drop=True)
+    return samples, Counter({reason: int(count) for reason, count in dropped.items() if count})
