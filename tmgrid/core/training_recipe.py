@@ -38,7 +38,6 @@ class IgraSoundings(Section):
     years: list[Year] = Field(min_length=1)
     stations: list[Station] = Field(default=[], description="IGRA ids or WMO numbers")
     region: Region | None = None
-    countries: list[str] = Field(default=[], description="keeps the region's stations whose ids start so, such as CH")
     url: str | None = None
 
     @model_validator(mode="after")

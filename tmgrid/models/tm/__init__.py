@@ -13,6 +13,7 @@ _CLASSES = (
     "networks.Bp",
     "networks.PsoBp",
     "grnn.Grnn",
+    "anomaly.Anomaly",
 )
 
 

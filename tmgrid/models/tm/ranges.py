@@ -12,7 +12,7 @@ POSSIBLE |= {"height": (-500, 9000), "tm": (170, 340)}
 
 # A model reaches a third of its training range beyond each end, and at least this far.
 LEAST_MARGIN = {"ts": 12, "es": 10, "ps": 40, "lat": 1, "height": 200, "doy": 10, "tm": 12}
-LEAST_MARGIN |= {"warming": 20, "rise": 3000}
+LEAST_MARGIN |= {"warming": 20, "humidity": 0.7, "rise": 5000}
 LONGEST_GAP = 45  # days from the nearest day of the year in training
 
 # Over less than their least margin these tell a model nothing, and scaling them up would turn a station's
