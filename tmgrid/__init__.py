@@ -17,6 +17,16 @@ _EXPORTS = {
     "read_soundings": "tmgrid.api.soundings",
     "fetch_igra": "tmgrid.api.soundings",
     "fetch_wyoming": "tmgrid.api.soundings",
+    "points": "tmgrid.api.stations",
+    "pwv": "tmgrid.api.stations",
+    "read_table": "tmgrid.sources.tables",
+    "read_stations": "tmgrid.sources.tables",
+    "read_delays": "tmgrid.sources.gnss",
+    "read_met": "tmgrid.sources.met",
+    "TableOptions": "tmgrid.core.table_options",
+    "train_models": "tmgrid.api.tm_models",
+    "predict": "tmgrid.api.tm_models",
+    "load_model": "tmgrid.models",
     "TmgridError": "tmgrid.core.errors",
 }
 

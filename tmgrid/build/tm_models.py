@@ -2,19 +2,23 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 
+from tmgrid.build import tm_reports
 from tmgrid.core.errors import InputError, RecipeError, TmgridError
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import load_recipe
 from tmgrid.models.tm import files
-from tmgrid.models.tm.family import Readings, Regression
+from tmgrid.models.tm.family import Readings
 from tmgrid.models.tm.model import TmModel
 from tmgrid.sources import gpt3
+from tmgrid.storage.files import read_json, write_json
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +65,7 @@ def _trained_by(training: Path, name: str | None) -> list[str]:
         raise RecipeError(f"{training}: fits no model {name or 'at all'}, which tm_models asks of it")
     names = [name] if name else list(fitted)
     for model in (fitted[name] for name in names):
-        if isinstance(model, Regression) and model.per_station:
+        if model.is_per_station:
             raise RecipeError(f"{training}: {model.title} is fitted station by station, so it cannot fill a grid")
     return names
 
@@ -82,50 +86,69 @@ def _wanted(recipe: BuildRecipe) -> list[_Wanted]:
     return wanted
 
 
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _is_pending(model: _Wanted) -> bool:
     return bool(model.training and model.file and not model.file.exists())
 
 
+class _Checks:
+    """Reads each file in full once, so that a bad one cannot fail in the middle of a day, and then only hashes it."""
+
+    def __init__(self, recipe: BuildRecipe) -> None:
+        self._path, self._scratch = _kept(recipe) / ".checked.json", recipe.layout.work
+        self._earlier, self._passed = read_json(self._path), dict[str, bool]()
+
+    def _check(self, path: Path, read: Callable[[Path], bool]) -> str:
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        self._passed[checksum] = self._earlier[checksum] if checksum in self._earlier else read(path)
+        return checksum
+
+    @cached_property
+    def _climatology(self) -> str | Exception:
+        """Asked for once, however many models need it."""
+        try:
+            return self._check(gpt3.grid_path(), lambda path: bool(gpt3.read_grid(path)))
+        except (TmgridError, OSError) as error:
+            return error
+
+    def digest(self, model: _Wanted) -> str:
+        if model.file:
+            identity = self._check(model.file, _needs_gpt3)
+            uses_gpt3 = self._passed[identity]
+        else:
+            family = files.named_model(model.name).family
+            identity = repr([family.name, *(values.tolist() for values in (family.built_in() or {}).values())])
+            uses_gpt3 = family.uses_gpt3
+        if uses_gpt3:
+            if isinstance(self._climatology, Exception):
+                raise InputError(str(self._climatology))
+            identity += self._climatology
+        return hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+    def remember(self) -> None:
+        if self._passed.keys() - self._earlier.keys():
+            write_json(self._path, self._earlier | self._passed, self._scratch)
+
+
+def _needs_gpt3(path: Path) -> bool:
+    model = files.read_model(path)
+    if model.per_station:
+        raise RecipeError(f"{path} was fitted station by station, so it cannot fill a grid")
+    return model.family.uses_gpt3
+
+
 def available(recipe: BuildRecipe) -> tuple[list[GridModel], list[str]]:
     """The models that can be used now, and why others cannot. One that awaits its first training is neither."""
-    models, problems = [], []
-    climatology: str | Exception = ""  # asked for once, however many models need it
-    for model in _wanted(recipe):
-        if _is_pending(model):
-            continue
+    models, problems, checks = [], [], _Checks(recipe)
+    for model in filterfalse(_is_pending, _wanted(recipe)):
         try:
-            if model.file:
-                family, identity = files.family_in_file(model.file), _checksum(model.file)
-            else:
-                family = files.named_model(model.name).family
-                identity = repr({key: value.tolist() for key, value in (family.built_in() or {}).items()})
-            if isinstance(family, Regression) and family.per_station:
-                raise RecipeError(f"{model.file} was fitted station by station, so it cannot fill a grid")
+            models.append(GridModel(model.name, model.file, checks.digest(model)))
         except RecipeError as error:
             raise RecipeError(f"{recipe.path}: tm_models: {error}") from error
         except (InputError, OSError) as error:
             problems.append(f"tm_{model.name} waits: {error}")
-            continue
-        if family.uses_gpt3:
-            climatology = climatology or _gpt3_checksum()
-            if isinstance(climatology, Exception):
-                problems.append(f"tm_{model.name} waits: {climatology}")
-                continue
-            identity += climatology
-        models.append(GridModel(model.name, model.file, hashlib.sha256(identity.encode()).hexdigest()[:16]))
+    checks.remember()
     return models, problems
-
-
-def _gpt3_checksum() -> str | Exception:
-    try:
-        return _checksum(gpt3.grid_path())
-    except (TmgridError, OSError) as error:
-        return error
 
 
 def train_pending(recipe: BuildRecipe) -> list[str]:
@@ -154,4 +177,11 @@ def train_pending(recipe: BuildRecipe) -> list[str]:
 
 
 def write_monthly_reports(recipe: BuildRecipe) -> list[str]:
-    return []
+    """Each `tm_<model>` against the integrated `tm`, for every month whose stored values have changed."""
+    problems = []
+    for grid in recipe.grids:
+        try:
+            tm_reports.update_reports(recipe, grid)
+        except InputError as error:
+            problems.append(f"no report on the Tm models: {error}")
+    return problems

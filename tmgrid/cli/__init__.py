@@ -16,7 +16,11 @@ from tmgrid.core.errors import TmgridError
 COMMANDS: tuple[str, ...] = (
     "build",
     "status",
+    "points",
+    "pwv",
     "soundings",
+    "train",
+    "predict",
     "init",
 )
 

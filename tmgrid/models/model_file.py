@@ -26,7 +26,7 @@ def write_model_file(dataset: xr.Dataset, path: Path, *, target: str, scratch: P
 
 
 def read_model_attrs(path: Path, *, target: str) -> dict[str, Any]:
-    """The header of a model file, checked. It needs no xarray."""
+    """The header of a model file, checked before any values are read."""
     import netCDF4
 
     if not path.is_file():

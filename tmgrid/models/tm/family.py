@@ -62,6 +62,14 @@ class Family(Section):
         return self.label or self.name
 
     @property
+    def is_per_station(self) -> bool:
+        return isinstance(self, Regression) and self.per_station
+
+    @property
+    def is_monthly(self) -> bool:
+        return isinstance(self, Regression) and self.monthly
+
+    @property
     def columns(self) -> tuple[str, ...]:
         """What a table must hold."""
         return tuple("time" if name == "doy" else name for name in self.inputs)

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from tmgrid.core.errors import InputError, RecipeError
-from tmgrid.models.model_file import read_model_attrs, read_model_file, write_model_file
+from tmgrid.models.model_file import read_model_file, write_model_file
 from tmgrid.models.tm import FAMILIES, ranges
 from tmgrid.models.tm.family import Family, Parameters
 from tmgrid.models.tm.model import POOLED, TmModel
@@ -41,11 +41,6 @@ def _family(path: Path, attrs: dict[str, Any]) -> Family:
         return FAMILIES[attrs["model"]].model_validate_json(str(attrs.get("settings")))
     except ValidationError as error:
         raise InputError(f"{path}: the model's settings are damaged ({error.errors()[0]['msg']})") from error
-
-
-def family_in_file(path: Path) -> Family:
-    """From the header alone, which is quick."""
-    return _family(path, read_model_attrs(path, target="tm"))
 
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:

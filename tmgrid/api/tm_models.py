@@ -1,0 +1,40 @@
+"""Training models, and applying a Tm model to a table."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tmgrid import models
+from tmgrid.core.errors import InputError
+from tmgrid.core.recipe_file import load_recipe, read_choice
+from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
+from tmgrid.models.tm.model import TmModel
+from tmgrid.sources.tables import read_table
+
+
+def train_models(recipe: str | Path) -> pd.DataFrame:
+    """Run a training recipe, which writes model files, `metrics.csv` and `report.html`. Returns the metrics."""
+    if read_choice(recipe, "target", ["tm", "ztd_rms"], "tm") == "ztd_rms":
+        from tmgrid.core.accuracy_recipe import AccuracyTrainingRecipe
+        from tmgrid.train.accuracy import train_accuracy
+
+        return train_accuracy(load_recipe(recipe, AccuracyTrainingRecipe))
+    from tmgrid.train.tm import train_tm
+    from tmgrid.train.tm_recipe import TmTrainingRecipe
+
+    return train_tm(load_recipe(recipe, TmTrainingRecipe))
+
+
+def predict(
+    model: str | Path | TmModel, table: str | Path | pd.DataFrame, options: TableOptions = DEFAULT_OPTIONS
+) -> pd.DataFrame:
+    """The table, with our names and units, plus `tm_model` in K from a built-in model or a model file.
+
+    `tm_model` is NaN where an input is missing or far outside the model's training range. The log says how often.
+    """
+    loaded = model if isinstance(model, TmModel) else models.load_model(model)
+    rows = read_table(table, loaded.inputs, options)
+    if "tm_model" in rows:
+        label = "the table" if isinstance(table, pd.DataFrame) else table
+        raise InputError(f"{label}: has a column tm_model already; rename it, as with --rename tm_model=earlier")
+    return rows.assign(tm_model=loaded.predict(rows))

@@ -1,0 +1,56 @@
+"""Fitting a family to training rows, pooled or station by station."""
+
+import logging
+import zlib
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.core.errors import InputError
+from tmgrid.models.tm import ranges
+from tmgrid.models.tm.family import Family, Parameters
+from tmgrid.models.tm.model import POOLED, TmModel, table_readings
+
+log = logging.getLogger(__name__)
+
+FEWEST_ROWS = 10
+FEWEST_IN_MONTH = 10  # days with a row, for a month's mean to stand for it
+
+
+def monthly_means(rows: pd.DataFrame) -> pd.DataFrame:
+    """A row for each station and month that has enough days. Rows that are monthly already stay as they are."""
+    months = rows.groupby([rows["station"], rows["time"].dt.to_period("M").rename("month")])
+    means = months.mean(numeric_only=True).assign(time=months["time"].mean())
+    days = rows["time"].dt.day.groupby(months.ngroup()).nunique().to_numpy()
+    if days.max(initial=0) > 1:
+        means = means[days >= FEWEST_IN_MONTH]
+    return means.reset_index().drop(columns="month")
+
+
+def _fit_part(family: Family, rows: pd.DataFrame, rng: np.random.Generator) -> Parameters:
+    features = family.features(table_readings(rows, family.columns))
+    extent = ranges.training_range({**features, "tm": rows["tm"].to_numpy()}, (*family.guarded, "tm"))
+    return family.fit(features, rows, rng) | extent
+
+
+def fit_model(family: Family, rows: pd.DataFrame, seed: int) -> TmModel:
+    """`rows` have `station`, `time`, `tm` and the family's inputs, with no NaN. They are all that the model sees."""
+    rng = np.random.default_rng([seed, zlib.crc32(family.name.encode())])  # whatever else the recipe lists
+    fitted_to = monthly_means(rows) if family.is_monthly else rows
+    parts = dict(list(fitted_to.groupby("station"))) if family.is_per_station else {POOLED: fitted_to}
+    enough = {str(station): part for station, part in parts.items() if len(part) >= FEWEST_ROWS}
+    needs = f"{FEWEST_ROWS} training {'months' if family.is_monthly else 'rows'}"
+    if not enough:
+        raise InputError(f"{family.title} needs at least {needs}{' at a station' * family.is_per_station}")
+    if left_out := len(parts) - len(enough):
+        log.warning("%s: %d stations have fewer than %s, and get no model", family.title, left_out, needs)
+    stations = {station: _fit_part(family, part, rng) for station, part in enough.items()}
+    attrs = {
+        "title": f"The Tm model {family.title}",
+        "training_start": f"{rows['time'].min():%Y-%m-%dT%H:%MZ}",
+        "training_end": f"{rows['time'].max():%Y-%m-%dT%H:%MZ}",
+        "training_rows": len(fitted_to),
+        "training_stations": rows["station"].nunique(),
+        "seed": seed,
+    }
+    return TmModel(family.title, family, stations, np.nan, attrs)
