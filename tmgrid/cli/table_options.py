@@ -33,11 +33,13 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--sheet", help="the sheet of a workbook")
 
 
-def table_options(args: argparse.Namespace) -> TableOptions:
+def table_options(args: argparse.Namespace, base: TableOptions | None = None) -> TableOptions:
+    """The options given, on top of a recipe's."""
     from tmgrid.core.recipe_file import from_arguments
     from tmgrid.core.table_options import TableOptions
 
-    given = {name: value for name in TableOptions.model_fields if (value := getattr(args, name)) is not None}
+    given = base.model_dump() if base else {}
+    given |= {name: value for name in TableOptions.model_fields if (value := getattr(args, name)) is not None}
     return from_arguments(
         TableOptions, given | {name: dict(given[name]) for name in ("units", "rename") if name in given}
     )

@@ -108,8 +108,6 @@ def parse_header(text: str) -> Header:
     if len(text) > 80:
         return Header("")
     text = unicodedata.normalize("NFKC", text).strip()
-    if re.fullmatch(r"tm_(?!k$)[a-z][a-z0-9_]*", text) and not text.endswith("_source"):
-        return Header(text)
     if brackets := re.fullmatch(r"(.+?)[\s/_]*[(\[](.*)[)\]]", text, re.DOTALL):
         stem, note = brackets[1], re.sub(r"[()\[\]]+", " ", brackets[2]).strip()
         if _key(stem) not in _MEANINGS:

@@ -55,7 +55,7 @@ class Quantity:
 
 
 _TOTAL_DELAY = Quantity("m", 0.5, 3.0, _LENGTH, ("mm", "cm"))
-_HEIGHT = Quantity("m", -500, 9000, _LENGTH)
+_HEIGHT = Quantity("m", -900, 9000, _LENGTH)
 _QUANTITIES = {
     "lat": Quantity("°", -90, 90, _units({**_DEGREES, "n north": 1, "s south": -1})),
     "lon": Quantity("°", -360, 360, _units({**_DEGREES, "e east": 1, "w west": -1})),
@@ -79,7 +79,7 @@ _QUANTITIES = {
 
 
 def quantity(name: str) -> Quantity | None:
-    return _QUANTITIES.get("tm" if name.startswith("tm_") else name)
+    return _QUANTITIES.get(name)
 
 
 def unit_key(unit: str) -> str:

@@ -1,0 +1,106 @@
+"""Values at stations, and water vapour from GNSS delays. Tables go in as files or DataFrames."""
+
+from __future__ import annotations
+
+import datetime as dt
+import glob
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from tmgrid.core.errors import InputError
+from tmgrid.core.period import Period
+from tmgrid.core.recipe import BuildRecipe, ConstantsName, load_build_recipe
+from tmgrid.core.recipe_file import from_arguments
+from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
+from tmgrid.sources.tables import TableSource, read_stations
+from tmgrid.storage.store import Store
+
+if TYPE_CHECKING:
+    from tmgrid.models.tm.model import TmModel
+
+
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _credit(recipe: BuildRecipe | None) -> dict[str, str]:
+    """What the product says of its sources, for NetCDF output."""
+    store = recipe and Store.open(recipe.layout.store(recipe.grids[0]))
+    return (
+        {key: store.attrs[key] for key in ("attribution", "recipe", "simulated") if key in store.attrs} if store else {}
+    )
+
+
+def recipe_inputs(recipe: BuildRecipe | None) -> list[object]:
+    """The user's files that a recipe names, which no output may replace."""
+    if recipe is None:
+        return []
+    patterns = [pattern for source in (recipe.weather, recipe.terrain) for pattern in getattr(source, "paths", [])]
+    return [recipe.stations, *(name for pattern in patterns for name in glob.glob(str(pattern), recursive=True))]  # noqa: PTH207
+
+
+def points(
+    recipe: str | Path | BuildRecipe,
+    stations: TableSource,
+    *,
+    start: str | dt.date | None = None,
+    end: str | dt.date | None = None,
+    options: TableOptions | None = None,
+) -> pd.DataFrame:
+    """A row per station and step with `tm`, `zhd`, `zwd`, `ztd`, `pwv`, `ts`, `es` and `ps`, as `tmgrid points` writes.
+
+    Each value comes from the series that the build kept, else from the weather files at hand, else from the store;
+    `method` says which. `stations` has `station`, `lat`, `lon`, and `height` or `ellipsoidal_height`.
+    """
+    from tmgrid.stations.points import points_table
+
+    recipe, period = load_build_recipe(recipe), from_arguments(Period, _given(start=start, end=end))
+    table = points_table(recipe, read_stations(stations, options or recipe.table), period)
+    table.attrs = {"refractivity_constants": recipe.constants} | _credit(recipe)
+    return table
+
+
+def pwv(
+    delays: TableSource | Iterable[TableSource],
+    *,
+    tm: str | Path | TmModel | None = None,
+    recipe: str | Path | BuildRecipe | None = None,
+    stations: TableSource | None = None,
+    met: TableSource | Iterable[TableSource] | None = None,
+    options: TableOptions | None = None,
+    constants: ConstantsName | None = None,
+    max_gap: str | dt.timedelta | None = None,
+    ztd_sigma: float | None = None,
+    ps_sigma: float | None = None,
+) -> pd.DataFrame:
+    """A row per GNSS epoch, in their order, with `zhd`, `zwd`, `tm`, `pwv` and `pwv_sigma`, as `tmgrid pwv` writes.
+
+    Pressure, temperature and humidity come from the delays' own columns, else from `met` (RINEX or tables), else from
+    the recipe's product. Tm comes from the product, else from the model `tm` (by default `anomaly`). A row that lacks
+    an input has NaN and a `reason`. `ztd_sigma` (m) and `ps_sigma` (hPa) are the standard errors of the inputs.
+    """
+    from tmgrid.models import load_model
+    from tmgrid.sources.gnss import read_delays
+    from tmgrid.sources.met import read_met
+    from tmgrid.stations.water import PwvSettings, pwv_table
+
+    product = None if recipe is None else load_build_recipe(recipe)
+    constants = constants or (product.constants if product else None)
+    given = _given(constants=constants, max_gap=max_gap, ztd_sigma=ztd_sigma, ps_sigma=ps_sigma)
+    settings = from_arguments(PwvSettings, given)
+    model = load_model(tm) if isinstance(tm, str | Path) else tm
+    options = options or DEFAULT_OPTIONS
+    others = options.model_copy(update={"columns": None, "sheet": None})  # those two describe the delays' files
+    positions = None if stations is None else read_stations(stations, others)
+    if positions is None and product and product.stations:
+        positions = read_stations(product.stations, product.table)
+    table = read_delays(delays, stations=positions, options=options, keep_all=True)
+    if table.empty:
+        raise InputError("the delay files hold no epoch")
+    readings = None if met is None else read_met(met, known=table["station"].unique(), options=others)
+    table = pwv_table(table, met=readings, recipe=product, model=model, settings=settings)
+    table.attrs = {"refractivity_constants": settings.constants} | _credit(product)
+    return table

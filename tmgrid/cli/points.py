@@ -1,0 +1,33 @@
+"""Tm, delays and water vapour at stations' own positions and heights."""
+
+import logging
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tmgrid.cli.table_options import add_table_arguments, table_options
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser._negative_number_matcher = re.compile(r"-\d")  # or argparse takes -7d for an option
+    parser.add_argument("recipe", metavar="RECIPE")
+    parser.add_argument("stations", metavar="STATIONS", help="a table: station, lat, lon, height or ellipsoidal_height")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="a .csv, .csv.gz or .nc file")
+    parser.add_argument("--start", metavar="TIME", help="a date, a UTC time, or days before the end, as in -7d")
+    parser.add_argument("--end", metavar="TIME", help="a date (included whole), a UTC time, or latest")
+    add_table_arguments(parser)
+
+
+def run(args: Namespace) -> None:
+    from tmgrid.api.stations import points, recipe_inputs
+    from tmgrid.core.recipe import load_build_recipe
+    from tmgrid.output.tables import check_output, write_table
+
+    recipe = load_build_recipe(args.recipe)
+    check_output(args.output, [args.stations, *recipe_inputs(recipe)])
+    table = points(recipe, args.stations, start=args.start, end=args.end, options=table_options(args, recipe.table))
+    write_table(table, args.output)
+    methods = ", ".join(f"{count:,} {name}" for name, count in table["method"].value_counts().items() if name)
+    log.info("%s rows in %s (%s)", f"{len(table):,}", args.output, methods)

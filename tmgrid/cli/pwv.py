@@ -1,0 +1,50 @@
+"""Turn GNSS zenith delays into precipitable water."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from tmgrid.cli.table_options import add_table_arguments, table_options
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="SINEX_TRO, Bernese, GAMIT, PRIDE, SuomiNet, or a table with ztd")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .csv, .csv.gz or .nc file")
+    add("--tm", metavar="MODEL", help="a built-in Tm model or a model file (default: anomaly)")
+    add("--recipe", metavar="RECIPE", help="its product gives Tm and any missing weather, and checks the pressure")
+    add("--stations", metavar="TABLE", help="the positions that the files lack (default: the recipe's stations)")
+    add(
+        "--met",
+        nargs="+",
+        action="extend",
+        metavar="FILE",
+        help="RINEX meteorological files, or tables with ps, ts, es",
+    )
+    add("--plot", type=Path, metavar="PICTURE", help="also draw the series, as .png, .pdf or .svg")
+    add("--max-gap", metavar="DURATION", help="the longest gap to interpolate across (default: 3h)")
+    add("--ztd-sigma", type=float, metavar="METRES", help="the error of ZTD (default: the file's, else 0.004)")
+    add("--ps-sigma", type=float, metavar="HPA", help="the error of measured pressure (default: 0.5)")
+    add("--constants", metavar="NAME", help="of refractivity: bevis1994, rueger2002 or zhang (default: the recipe's)")
+    add_table_arguments(parser)
+
+
+def run(args: Namespace) -> None:
+    from tmgrid.api.stations import pwv, recipe_inputs
+    from tmgrid.core.recipe import load_build_recipe
+    from tmgrid.output.tables import check_output, write_table
+
+    recipe = load_build_recipe(args.recipe) if args.recipe else None
+    check_output(args.output, [*args.files, *(args.met or []), args.stations, args.tm, *recipe_inputs(recipe)])
+    if args.plot:
+        check_output(args.plot, suffixes=(".png", ".pdf", ".svg"))
+    names = ("tm", "stations", "met", "constants", "max_gap", "ztd_sigma", "ps_sigma")
+    table = pwv(args.files, recipe=recipe, options=table_options(args), **{name: getattr(args, name) for name in names})
+    write_table(table, args.output)
+    if args.plot:
+        from tmgrid.output.pwv_plot import save_pwv_plot
+
+        save_pwv_plot(table, args.plot)
+    log.info("%s of %s rows have a value in %s", f"{table['pwv'].count():,}", f"{len(table):,}", args.output)

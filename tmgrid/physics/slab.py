@@ -1,0 +1,66 @@
+"""Carrying a column's results to another height, when the column itself is gone.
+
+A slab of air is taken off or added below. Its temperature falls by 6.5 K/km, and its vapour density starts from the
+surface value, with the scale height H = PWV / density. Heights are in metres, pressures in hPa.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, LAPSE_RATE, STANDARD_GRAVITY, VAPOUR_GAS_CONSTANT
+
+FARTHEST = 2000.0
+_SCALE_HEIGHTS = (500.0, 8000.0)
+_STEEPENING = 0.2  # real vapour thins out faster aloft than an exponential does
+_DOWNWARD_SHARE = 0.2  # below the ground a weather model keeps nearly the same specific humidity
+_TM_MEMORY = 2000.0  # Tm leaves the surface at its own slope, and over this height takes on the usual one
+_TM_LAPSE_RATE = 0.0055
+
+# RMS error against full integration, from `python -m benchmarks.carrying`.
+_DISTANCES = (0, 250, 500, 1000, 1500, 2000)
+_ERRORS = {
+    "tm": (0, 0.06, 0.18, 0.6, 1.1, 1.6),
+    "ztd": (0, 0.0004, 0.0014, 0.005, 0.008, 0.012),
+    "ps": (0, 0.06, 0.2, 0.8, 1.5, 2.4),
+}
+
+
+class Air(NamedTuple):
+    tm: np.ndarray
+    pwv: np.ndarray
+    ts: np.ndarray
+    es: np.ndarray
+    ps: np.ndarray
+
+
+def carry_pressure(ps: np.ndarray, virtual_temperature: np.ndarray, rise: np.ndarray) -> np.ndarray:
+    """The hypsometric equation, from the temperature at the starting height."""
+    return ps * np.exp(-STANDARD_GRAVITY * rise / (DRY_GAS_CONSTANT * (virtual_temperature - LAPSE_RATE * rise / 2)))
+
+
+def carry(air: Air, rise: np.ndarray) -> Air:
+    """The same quantities `rise` higher up, or lower down if it is negative."""
+    up, down = np.maximum(rise, 0), np.maximum(-rise, 0)
+    ts = air.ts - LAPSE_RATE * rise
+    ps = carry_pressure(air.ps, air.ts / (1 - (1 - EPSILON) * air.es / air.ps), rise)
+    density = 100 * air.es / (VAPOUR_GAS_CONSTANT * air.ts)
+    scale = np.clip(air.pwv / np.maximum(density, 1e-9), *_SCALE_HEIGHTS)
+
+    remaining = np.exp(-up / scale * (1 + _STEEPENING * up / scale))
+    remembered = -_TM_MEMORY * np.expm1(-up / _TM_MEMORY)
+    cooling = (air.ts - air.tm) * air.tm / air.ts / scale * remembered + _TM_LAPSE_RATE * (up - remembered)
+
+    air_growth = (STANDARD_GRAVITY / DRY_GAS_CONSTANT - LAPSE_RATE) / air.ts
+    growth = _DOWNWARD_SHARE / scale + (1 - _DOWNWARD_SHARE) * air_growth
+    added = density * np.expm1(down * growth) / growth
+    share = added / np.maximum(air.pwv + added, 1e-9)
+    tm = 1 / ((1 - share) / air.tm + share * 2 / (ts + air.ts)) - cooling
+
+    density_ratio = remaining * (1 + 2 * _STEEPENING * up / scale) * np.exp(down * growth)
+    return Air(tm, air.pwv * remaining + added, ts, air.es * density_ratio * ts / air.ts, ps)
+
+
+def carrying_error(name: str, distance: np.ndarray) -> np.ndarray:
+    """The RMS error that carrying adds to `tm` (K), `ztd` (m) or `ps` (hPa)."""
+    return np.interp(distance, _DISTANCES, _ERRORS[name])

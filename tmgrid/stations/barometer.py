@@ -1,0 +1,89 @@
+"""Checks of measured pressure that need no weather model: against the station's height, and against its own series."""
+
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.physics.constants import DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
+from tmgrid.stations.interpolate import interpolate, station_clock
+
+# Round figures for the sea level, by latitude: mean pressure and temperature, and how far weather moves them.
+_LATITUDES = (-90, -65, -50, -40, -32, -20, 0, 20, 32, 40, 50, 60, 90)
+_PRESSURE = (995, 987, 1006, 1015, 1017, 1015, 1010, 1013, 1016, 1016, 1014, 1012, 1014)
+_BELOW = (70, 70, 70, 45, 28, 22, 18, 22, 28, 45, 70, 80, 80)
+_ABOVE = (50, 50, 42, 32, 26, 20, 15, 24, 32, 40, 50, 58, 55)
+_TEMPERATURE = (255, 268, 279, 288, 294, 299, 300, 300, 295, 289, 281, 274, 260)
+_SWING = (25, 22, 18, 16, 14, 10, 8, 10, 15, 22, 27, 28, 28)
+
+_HOUR = 3_600_000
+_JUMP, _JUMP_AN_HOUR = 2.0, 4.0  # hPa
+_CONNECTED = 3 * _HOUR
+_STEADY_READINGS, _STEADY_SPAN = 4, 2 * _HOUR
+_OFF_COURSE = 3.0  # hPa
+_DEEPEST = 0.85  # of the usual pressure, in the eye of a typhoon
+_SEASON = 10 * 24 * _HOUR  # over this long, weather averages out to less than its extremes
+_DELAY_PER_HPA = 0.00228
+
+
+class Fault(IntEnum):
+    NONE = 0
+    SEA_LEVEL = 1
+    HEIGHT = 2
+    ERRATIC = 3
+
+
+def usual_pressure(lat: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean pressure at a place, and how far below and above it weather can take it."""
+    sea, below, above, temperature, swing = (
+        np.interp(lat, _LATITUDES, values) for values in (_PRESSURE, _BELOW, _ABOVE, _TEMPERATURE, _SWING)
+    )
+    ratio = (1 - LAPSE_RATE * height / temperature) ** (STANDARD_GRAVITY / (DRY_GAS_CONSTANT * LAPSE_RATE))
+    thermal = sea * ratio * np.log(ratio) * swing / temperature
+    return sea * ratio, np.hypot(below * ratio, thermal), np.hypot(above * ratio, thermal)
+
+
+def _runs(clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray) -> np.ndarray:
+    """Number the stretches without a gap or a jump. A real change of pressure shows in the delay too."""
+    lapse, change = np.diff(clock), np.diff(ps)
+    real = np.abs(change - np.diff(ztd) / _DELAY_PER_HPA) < np.abs(change) / 2
+    jump = (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & ~real
+    return np.concatenate([[0], np.cumsum(jump | (lapse > _CONNECTED))])
+
+
+def _check_in_order(
+    site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray
+) -> np.ndarray:
+    mean, below, above = usual
+    offset, run = ps - mean[site], _runs(clock, ps, ztd)
+    # A storm may pass the usual limit, but it gets there smoothly, and passes.
+    ordinary = np.bincount(run, offset > -below[site] / 2) / np.bincount(run)
+    low = (offset < -below[site]) & ((ordinary[run] < 0.25) | (ps < _DEEPEST * mean[site]))
+    fault = np.where(low | (offset > above[site]), Fault.HEIGHT, Fault.NONE).astype(np.int8)
+
+    starts = np.flatnonzero(np.diff(run, prepend=-1))
+    ends = np.append(starts[1:], len(run)) - 1
+    steady = ((ends - starts + 1 >= _STEADY_READINGS) & (clock[ends] - clock[starts] >= _STEADY_SPAN))[run]
+    doubtful, trusted = np.flatnonzero(~steady & (fault == 0)), steady & (fault == 0)
+    course = interpolate(clock[trusted], ps[trusted], clock[doubtful], np.timedelta64(12, "h"))
+    fault[doubtful[np.abs(ps[doubtful] - course) > _OFF_COURSE]] = Fault.ERRATIC
+
+    stations = pd.DataFrame({"ps": ps, "clock": clock}).groupby(site)
+    median, span = stations["ps"].median(), stations["clock"].max() - stations["clock"].min()
+    sites = median.index.to_numpy()
+    too_high = median - mean[sites] > above[sites] * np.where(span >= _SEASON, 0.6, 1)
+    reduced = sites[too_high & (np.abs(median - 1013) < 45) & (mean[sites] < 1000)]
+    return np.where(np.isin(site, reduced), Fault.SEA_LEVEL, fault)
+
+
+def check_pressure(
+    *, site: np.ndarray, times: np.ndarray, ps: np.ndarray, ztd: np.ndarray, lat: np.ndarray, height: np.ndarray
+) -> np.ndarray:
+    """Each reading's `Fault`. `lat` and `height` are the sites'; readings come in any order, and may be NaN."""
+    fault, clock = np.zeros(len(ps), np.int8), station_clock(site, times)
+    rows = np.flatnonzero(~np.isnan(ps + (lat + height)[site]))
+    if len(rows):
+        rows = rows[np.argsort(clock[rows], kind="stable")]
+        usual = np.array(usual_pressure(lat, height))
+        fault[rows] = _check_in_order(site[rows], clock[rows], ps[rows], ztd[rows], usual)
+    return fault

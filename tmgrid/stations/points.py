@@ -1,0 +1,73 @@
+"""The table that `tmgrid points` writes: a row per station and step."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.core.errors import InputError
+from tmgrid.core.period import DAY, Period, day_of, now
+from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.variables import QUANTITIES
+from tmgrid.physics.slab import FARTHEST, carrying_error
+from tmgrid.stations.series import Method, StationSeries, station_series
+from tmgrid.stations.stored import monthly_accuracy
+from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
+from tmgrid.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+_REASONS = [
+    "",
+    "no weather at this step",
+    "outside the region and the weather files",
+    f"over {FARTHEST:,.0f} m from the height of the stored nodes",
+]
+
+
+def _bounds(recipe: BuildRecipe, period: Period) -> tuple[np.datetime64 | None, np.datetime64 | None]:
+    """The first and last moment asked for. Days such as -7d count back from the product's end."""
+    stores = [store for grid in recipe.grids if (store := Store.open(recipe.layout.store(grid)))]
+    first, last = period.bounds(max((store.times[-1] for store in stores if len(store.times)), default=now()))
+    return first, None if period.end == "latest" else last
+
+
+def _reasons(series: StationSeries) -> np.ndarray:
+    missing = series.status == 0
+    too_far = np.isfinite(series.carried)
+    outside = (missing & ~too_far).all(axis=0)
+    return missing * np.select([too_far, np.broadcast_to(outside, missing.shape)], [3, 2], 1)
+
+
+def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) -> pd.DataFrame:
+    first, last = _bounds(recipe, period)
+    days = None
+    if first is not None or last is not None:
+        days = np.arange(day_of(first or np.datetime64("1900", "m")), (last or now() + 400 * DAY) + 1, DAY)
+    series = station_series(recipe, stations, days)
+    steps = slice(*(t and np.searchsorted(series.times, t, side) for t, side in ((first, "left"), (last, "right"))))
+    times = series.times[steps]
+    if not len(times):
+        period_words = "" if days is None else f" from {first or 'its start'} to {last or 'its end'}"
+        raise InputError(f"{recipe.path}: has no built step and no weather file{period_words}; run tmgrid build")
+
+    def column(values: np.ndarray) -> np.ndarray:
+        return values[steps].T.ravel()
+
+    rows = stations.take(np.arange(len(stations)).repeat(len(times))).reset_index(drop=True)
+    carried = column(series.carried)
+    usable = np.where(column(series.status) > 0, carried, np.nan)
+    results = {name: column(series[name]) for name in QUANTITIES} | {
+        "status": column(series.status),
+        "method": words(column(series.method), ["", *(method.name.lower() for method in Method if method)]),
+        "height_carried": carried,
+        "tm_carry_error": carrying_error("tm", usable),
+        "ztd_carry_error": carrying_error("ztd", usable),
+    }
+    if (accuracy := monthly_accuracy(recipe, stations, series.times)) is not None:
+        results["ztd_rms"] = column(accuracy)
+    results["reason"] = words(column(_reasons(series)), _REASONS)
+    rows.insert(1, "time", np.tile(times.astype("M8[ms]"), len(stations)), allow_duplicates=True)
+    table = with_inputs(rows, 5, rounded(results))
+    log_reasons(table, f"{recipe.path}: gives no value at any station")
+    return table

@@ -1,0 +1,107 @@
+"""A recipe's values at stations, each by the best way there is: kept, integrated, or carried from the store."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from tmgrid.core.period import DAY, day_of, now
+from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.source_recipe import RemoteWeather
+from tmgrid.core.variables import QUANTITIES
+from tmgrid.stations.integrate import from_weather
+from tmgrid.stations.stored import Carrier
+from tmgrid.storage.series import read_series, series_days
+from tmgrid.storage.store import Store
+
+Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # times, values (quantity, time, station), status (time, station)
+_EARLIEST = np.datetime64("1900-01-01", "m")
+_FORECAST = 400 * DAY
+
+
+class Method(IntEnum):
+    NONE = 0
+    KEPT = 1
+    INTEGRATED = 2
+    CARRIED = 3
+
+
+@dataclass
+class StationSeries:
+    times: np.ndarray
+    values: np.ndarray  # (quantity, time, station)
+    status: np.ndarray  # this and the rest are (time, station)
+    method: np.ndarray
+    carried: np.ndarray  # metres; also where the nodes were too far off
+
+    @classmethod
+    def empty(cls, times: np.ndarray, stations: int) -> "StationSeries":
+        shape = len(times), stations
+        values, carried = np.full((len(QUANTITIES), *shape), np.nan, np.float32), np.full(shape, np.nan, np.float32)
+        return cls(times, values, np.zeros(shape, np.int8), np.zeros(shape, np.int8), carried)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.values[list(QUANTITIES).index(name)]
+
+    def offer(self, part: Part, method: Method, carried: np.ndarray | float = 0.0) -> None:
+        """Take the values that are missing here, or final where these are preliminary."""
+        times, values, status = part
+        steps = np.searchsorted(self.times, times)
+        better = status > self.status[steps]
+        for mine, theirs in zip([*self.values, self.status, self.method], [*values, status, method]):
+            mine[steps] = np.where(better, theirs, mine[steps])
+        explains = (method == Method.CARRIED) & (self.status[steps] == 0)
+        self.carried[steps] = np.where(better | explains, carried, self.carried[steps])
+
+
+def _part(dataset: xr.Dataset) -> Part:
+    values = np.stack([dataset[name].values for name in QUANTITIES])
+    return dataset["time"].values.astype("M8[m]"), values, dataset["status"].values
+
+
+def _wanted(held: np.ndarray, days: np.ndarray | None) -> np.ndarray:
+    return held if days is None else np.intersect1d(held, days)
+
+
+def _complete_days(kept: Part, store: Store | None) -> np.ndarray:
+    """Days on which no weather file could add to the kept series."""
+    times, _, status = kept
+    if store is None:
+        return times[:0]
+    done = status.min(axis=1) >= np.maximum(store.status_at(times), 1)
+    days, steps = np.unique(day_of(times[done]), return_counts=True)
+    return days[steps == DAY // store.axis.step]
+
+
+def _integrated(
+    recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray | None, kept: Part, store: Store | None
+) -> Part:
+    if isinstance(recipe.weather, RemoteWeather):  # the cache is asked day by day
+        days = _wanted(store.days() if store else series_days(recipe.layout.stations), days)
+    elif days is None:
+        days = np.arange(_EARLIEST, now() + _FORECAST, DAY)
+    return _part(from_weather(recipe, stations, np.setdiff1d(days, _complete_days(kept, store))))
+
+
+def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray | None = None) -> StationSeries:
+    """Every step that there is, or those of some days (midnights). Nothing is downloaded or written."""
+    found = (Store.open(recipe.layout.store(grid)) for grid in sorted(recipe.grids, key=lambda grid: grid.step))
+    stores = [store for store in found if store]
+    kept = _part(read_series(recipe.layout.stations, stations, days))
+    integrated = _integrated(recipe, stations, days, kept, next(iter(stores), None))
+    stored = [store.times[np.isin(day_of(store.times), _wanted(store.days(), days))] for store in stores]
+    series = StationSeries.empty(np.unique(np.concatenate([kept[0], integrated[0], *stored])), len(stations))
+    series.offer(kept, Method.KEPT)
+    series.offer(integrated, Method.INTEGRATED)
+    finer = np.zeros(len(series.times), np.int8)  # a coarser grid serves only the steps that the finer ones lack
+    for store in stores:
+        carrier, status = Carrier(store, stations), store.status_at(series.times)
+        adds = (status > finer) & (status[:, None] > series.status[:, np.isfinite(carrier.distance)]).any(axis=1)
+        if adds.any():
+            times, values, offered = carrier.read(np.unique(day_of(series.times[adds])))
+            new = np.isin(times, series.times[adds])
+            series.offer((times[new], values[:, new], offered[new]), Method.CARRIED, carrier.distance)
+        finer = np.maximum(finer, status)
+    return series

@@ -1,0 +1,77 @@
+"""Values at stations from the stored grids: carry the four nodes to the station's height, then interpolate."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.variables import QUANTITIES
+from tmgrid.physics import slab
+from tmgrid.physics.constants import REFRACTIVITY
+from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
+from tmgrid.physics.interpolation import bilinear_corners
+from tmgrid.storage.series import places_of
+from tmgrid.storage.store import Store, open_dataset
+
+_LEAST_WEIGHT = 0.5  # of the nodes within reach; those beyond it are left out
+_MOST_THREADS = 8
+
+
+class Carrier:
+    """Some stations' places in a store. `distance` is how far their nodes are carried, NaN outside the grid."""
+
+    def __init__(self, store: Store, stations: pd.DataFrame) -> None:
+        lat, lon, height = places_of(stations).T
+        rows, columns, weights = bilinear_corners(store.lat, store.lon, lat, lon)
+        rise = height[:, None] - store.height[rows, columns]
+        near = np.where(np.abs(rise) <= slab.FARTHEST, weights, 0)
+        self.reached = near.sum(axis=1) >= _LEAST_WEIGHT
+        weights[self.reached] = near[self.reached] / near[self.reached].sum(axis=1, keepdims=True)
+        self.distance = (weights * np.abs(rise)).sum(axis=1)
+        constants = REFRACTIVITY[store.attrs["refractivity_constants"]]
+        self._store, self._wet = store, wet_delay_coefficients(constants)
+        self._dry = hydrostatic_delay_per_hpa(lat, height, constants)[self.reached]
+        self._nodes = rows[self.reached].ravel(), columns[self.reached].ravel()
+        self._weights = weights[self.reached]
+        self._rise = rise[self.reached].clip(-slab.FARTHEST, slab.FARTHEST).ravel()
+
+    def _day(self, day: np.datetime64) -> np.ndarray:
+        stored = (self._store.read_nodes(name, day, *self._nodes).astype(float) for name in slab.Air._fields)
+        air = slab.carry(slab.Air(*stored), self._rise)
+        nodes = air._asdict() | {"zwd": air.pwv * (self._wet[0] + self._wet[1] / air.tm)}
+        at = {
+            name: np.einsum("tsn,sn->ts", values.reshape(len(values), *self._weights.shape), self._weights)
+            for name, values in nodes.items()
+        }
+        at["zhd"] = self._dry * at["ps"]
+        at["ztd"] = at["zhd"] + at["zwd"]
+        values = np.full((len(QUANTITIES), len(air.tm), len(self.reached)), np.nan, np.float32)
+        values[:, :, self.reached] = [at[name] for name in QUANTITIES]
+        return values
+
+    def read(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The times of these days, their values (quantity, time, station), and their status (time, station)."""
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            values = np.concatenate(list(pool.map(self._day, days)), axis=1)
+        steps = np.r_[tuple(map(self._store.day_slice, days))]
+        return self._store.times[steps], values, self._store.status[steps, None] * np.isfinite(values[0])
+
+
+def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndarray) -> np.ndarray | None:
+    """`ztd_rms` (time, station) from the land nodes around each station, if that product exists."""
+    paths = [recipe.layout.folder(grid) / "accuracy.zarr" for grid in sorted(recipe.grids, key=lambda g: g.step)]
+    if not (path := next(filter(os.path.exists, paths), None)):
+        return None
+    field = open_dataset(path)["ztd_rms"]
+    lat, lon, _ = places_of(stations).T
+    rows, columns, weights = bilinear_corners(field["lat"].values, field["lon"].values, lat, lon)
+    months = times.astype("M8[M]")
+    result = np.full((len(times), len(stations)), np.nan, np.float32)
+    for step, month in enumerate(field["time"].values.astype("M8[M]")):
+        if (months == month).any():
+            nodes = field[step].values[rows, columns]
+            with np.errstate(invalid="ignore"):
+                result[months == month] = np.nansum(nodes * weights, axis=1) / (weights * ~np.isnan(nodes)).sum(axis=1)
+    return result

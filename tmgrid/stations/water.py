@@ -1,0 +1,175 @@
+"""From zenith total delay to precipitable water: PWV = (ZTD - ZHD) / (a + b / Tm)."""
+
+import datetime as dt
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from tmgrid.core.errors import TmgridError
+from tmgrid.core.period import Duration
+from tmgrid.core.recipe import BuildRecipe, ConstantsName
+from tmgrid.core.recipe_file import Section
+from tmgrid.models import load_model
+from tmgrid.physics.constants import REFRACTIVITY
+from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
+from tmgrid.physics.slab import carrying_error
+from tmgrid.sources.met import READINGS
+from tmgrid.stations.barometer import Fault, check_pressure
+from tmgrid.stations.readings import PRODUCT_FIELDS, Epochs, from_product, from_readings
+from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MODEL = "anomaly"
+# Standard errors that are assumed, not measured here.
+_ZTD_SIGMA = 0.004  # m, where a file gives none
+_PRODUCT_PS_SIGMA = 1.0  # hPa
+_PRODUCT_TM_SIGMA = 1.6  # K: ERA5 against Chinese radiosondes, doi:10.1007/s00190-019-01290-6
+_FROM_PRODUCT = 5.0  # hPa that a barometer may differ, plus three errors of carrying
+_WET_DELAYS = (-0.03, 0.65)  # m; noise can take dry air a little below zero
+_SOURCES = ["", "table", "met", "product"]
+_TABLE, _MET, _PRODUCT = 1, 2, 3
+
+_NO_POSITION, _NO_PRESSURE = "no position", "no pressure"
+_NO_TEMPERATURE, _NO_HUMIDITY = "no temperature for the Tm model", "no humidity for the Tm model"
+_ADVICE = {
+    _NO_POSITION: "list the station, with lat, lon and height, in a table given with --stations",
+    _NO_PRESSURE: "it comes from a column ps, from --met, or from --recipe",
+    _NO_TEMPERATURE: "it comes from a column ts, from --met, or from --recipe",
+    _NO_HUMIDITY: "add a column es or rh, or use --tm bevis",
+}
+
+
+class PwvSettings(Section):
+    constants: ConstantsName = "bevis1994"
+    max_gap: Duration = Field(default=dt.timedelta(hours=3), le=dt.timedelta(days=1))
+    ztd_sigma: float | None = Field(default=None, ge=0, le=0.1)
+    ps_sigma: float = Field(default=0.5, ge=0, le=20)
+
+
+class _Reasons:
+    """The first reason that each row meets."""
+
+    def __init__(self, rows: int) -> None:
+        self.codes, self.texts = np.zeros(rows, np.int8), [""]
+
+    def add(self, text: str, rows: np.ndarray) -> None:
+        self.codes[rows & (self.codes == 0)] = len(self.texts)
+        self.texts.append(text)
+
+    @property
+    def usable(self) -> np.ndarray:
+        return self.codes == 0
+
+
+def _first_known(*offers: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's first value among the table's, the readings' and the product's, and which of `_SOURCES` it is."""
+    values, source = offers[-1], np.where(np.isnan(offers[-1]), 0, _PRODUCT)
+    for number, offer in ((_MET, offers[1]), (_TABLE, offers[0])):
+        if offer is not None:
+            known = ~np.isnan(offer := np.asarray(offer, float))
+            values, source = np.where(known, offer, values), np.where(known, number, source)
+    return values, source
+
+
+def _check_pressure(
+    reasons: _Reasons, epochs: Epochs, measured: np.ndarray, ztd: np.ndarray, product: dict[str, np.ndarray]
+) -> None:
+    alone = np.isnan(product["ps"])
+    lat, height = (epochs.sites[name].to_numpy() for name in ("lat", "height"))
+    fault = check_pressure(site=epochs.site, times=epochs.times, ps=measured, ztd=ztd, lat=lat, height=height)
+    differs = np.abs(measured - product["ps"]) > _FROM_PRODUCT + 3 * carrying_error("ps", product["carried"])
+    reasons.add("pressure looks reduced to sea level", (fault == Fault.SEA_LEVEL) & (alone | differs))
+    reasons.add("pressure disagrees with the product", differs)
+    reasons.add("pressure does not fit the station's height", (fault == Fault.HEIGHT) & alone)
+    reasons.add("pressure jumps, as from a faulty barometer", (fault == Fault.ERRATIC) & alone)
+
+
+def _model_tm(reasons: _Reasons, name: Any, inputs: pd.DataFrame, rows: np.ndarray) -> tuple[np.ndarray, float, str]:
+    """A model's Tm in the rows that still need one, its error, and its name."""
+    model = load_model(name) if isinstance(name, str | Path) else name
+    for column, reason in {"ts": _NO_TEMPERATURE, "es": _NO_HUMIDITY, "lon": _NO_POSITION}.items():
+        if column in model.inputs:
+            reasons.add(reason, rows & inputs[column].isna().to_numpy())
+    tm = np.full(len(rows), np.nan)
+    if (rows := rows & reasons.usable).any():
+        tm[rows] = model.predict(inputs if rows.all() else inputs.loc[rows, list(model.inputs)])
+    reasons.add("outside the Tm model's range", rows & np.isnan(tm))
+    return tm, model.rmse, model.name
+
+
+def _mean_temperature(
+    reasons: _Reasons, model: Any, inputs: pd.DataFrame, product: dict[str, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, Any]:
+    """Tm, its error and its source: the product's, else the model's, for which the table's own Tm can stand in."""
+    tm, source = _first_known(None, None, product["tm"])
+    if model is None and "tm" in inputs:
+        source = np.where(np.isnan(tm) & inputs["tm"].notna(), _TABLE, source)
+        tm = np.where(source == _TABLE, inputs["tm"], tm)
+    sigma = np.hypot(_PRODUCT_TM_SIGMA, carrying_error("tm", np.nan_to_num(product["carried"])))
+    name, lacking = "", np.isnan(tm) & reasons.usable
+    if lacking.any():
+        try:
+            modelled, rmse, name = _model_tm(reasons, model or DEFAULT_MODEL, inputs, lacking)
+        except TmgridError as error:  # such as GPT3's grid being out of reach, which need not spoil the other rows
+            if not (reasons.usable & ~lacking).any():
+                raise
+            log.warning("%s", error)
+            reasons.add("the Tm model could not be used", lacking)
+        else:
+            used = ~np.isnan(modelled)
+            tm, sigma, source = np.where(used, modelled, tm), np.where(used, rmse, sigma), np.where(used, 4, source)
+    return tm, sigma, words(source, [*_SOURCES, name])
+
+
+def pwv_table(
+    delays: pd.DataFrame, *, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
+) -> pd.DataFrame:
+    """`delays` are as `read_delays` gives them. `model` is a loaded Tm model, or None for the default."""
+    epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), _Reasons(len(delays))
+    nothing = dict.fromkeys(PRODUCT_FIELDS, np.full(len(delays), np.nan))
+    product = from_product(recipe, epochs, max_gap) if recipe else nothing
+    separate = {} if met is None else from_readings(epochs, met, max_gap)
+    weather = {name: _first_known(delays.get(name), separate.get(name), product[name]) for name in READINGS}
+    (ps, ps_source), ztd = weather["ps"], delays["ztd"].to_numpy(float)
+
+    constants = REFRACTIVITY[settings.constants]
+    per_hpa = hydrostatic_delay_per_hpa(*epochs.sites[["lat", "height"]].to_numpy().T, constants)[epochs.site]
+    reasons.add("no plausible delay", np.isnan(ztd))
+    reasons.add(_NO_POSITION, np.isnan(per_hpa))
+    reasons.add(_NO_PRESSURE, np.isnan(ps))
+    _check_pressure(reasons, epochs, np.where(ps_source == _PRODUCT, np.nan, ps), ztd, product)
+    zhd = per_hpa * ps
+    reasons.add(
+        "delay and pressure give an impossible wet delay", (ztd - zhd < _WET_DELAYS[0]) | (ztd - zhd > _WET_DELAYS[1])
+    )
+    zhd = np.where(reasons.usable, zhd, np.nan)
+
+    inputs = delays.assign(**{name: values for name, (values, _) in weather.items()})
+    tm, tm_sigma, tm_source = _mean_temperature(reasons, model, inputs, product)
+    a, b = wet_delay_coefficients(constants)
+    per_metre = 1 / (a + b / tm)
+    pwv = (ztd - zhd) * per_metre
+
+    ztd_sigma = settings.ztd_sigma
+    if ztd_sigma is None:
+        ztd_sigma = np.nan_to_num(np.asarray(delays.get("ztd_sigma", np.nan), float), nan=_ZTD_SIGMA)
+    product_sigma = np.hypot(_PRODUCT_PS_SIGMA, carrying_error("ps", product["carried"]))
+    ps_sigma = np.where(ps_source == _PRODUCT, product_sigma, settings.ps_sigma)
+    pwv_sigma = per_metre * np.sqrt(ztd_sigma**2 + (per_hpa * ps_sigma) ** 2 + (pwv * b / tm**2 * tm_sigma) ** 2)
+
+    results = {"zhd": zhd, "zwd": ztd - zhd, "tm": tm, "pwv": pwv, "pwv_sigma": pwv_sigma}
+    results |= {name: values for name, (values, _) in weather.items()}
+    results |= {f"{name}_source": words(source, _SOURCES) for name, (_, source) in weather.items()}
+    results["tm_source"] = tm_source
+    if recipe:
+        methods = words(np.nan_to_num(product["method"]).astype(int), ["", "kept", "integrated", "carried"])
+        results |= {"method": methods, "height_carried": product["carried"]}
+    results["reason"] = words(reasons.codes, reasons.texts)
+    table = with_inputs(delays.drop(columns=list(READINGS), errors="ignore"), 6, rounded(results))
+    log_reasons(table, "no row gives water vapour", _ADVICE)
+    return table
