@@ -34,7 +34,8 @@ def _gdalwarp(sources: list[Path], grid: Grid, work: Path) -> np.ndarray:
     half = grid.step / 2
     bounds = grid.lon[0] - half, grid.lat[0] - half, grid.lon[-1] + half, grid.lat[-1] + half
     subprocess.run(["gdalbuildvrt", "-q", work / "mosaic.vrt", *sources], check=True)
-    options = f"-q -overwrite -multi -wo NUM_THREADS=ALL_CPUS -r average -ot Float32 -t_srs EPSG:4326 -tr {grid.step} {grid.step}"
+    options = "-q -overwrite -multi -wo NUM_THREADS=ALL_CPUS -r average -ot Float32 -t_srs EPSG:4326"
+    options += f" -tr {grid.step} {grid.step}"
     subprocess.run(
         ["gdalwarp", *options.split(), "-te", *map(str, bounds), work / "mosaic.vrt", work / "mean.tif"], check=True
     )

@@ -68,6 +68,7 @@ LAKES = {
 }
 CASPIAN_LEVEL = -28
 SPRATLY_REEFS = (7.5, 11.5, 111.5, 116.5)  # where the source has hills
+OPEN_SUPERIOR = (46.95, 48.05, -87.05, -85.95)  # SRTM has no tile here
 RIO_DE_LA_PLATA = (-36.3, -34.8, -57.1, -54.8)  # which the source takes for land
 
 # Land below sea level: its lowest surface in metres, then a box.
@@ -165,6 +166,7 @@ def make_terrain(content: bytes) -> None:
         add_zone(near(lake, 2) & (height > level - 2 * HALF_STEP) | box(*bounds) & near(lake, 1), level, level)
         add_zone(lake & ~near(~ndimage.binary_fill_holes(lake), 1), level, level, Cover.WET)
         surface[lake] = level
+    add_zone(box(*OPEN_SUPERIOR), LAKES["Superior"][0], LAKES["Superior"][0], Cover.WET)
     add_zone(near(caspian, 2) & ((height > -50) | near(caspian, 1)), CASPIAN_LEVEL, CASPIAN_LEVEL)
     add_zone(caspian, CASPIAN_LEVEL, CASPIAN_LEVEL, Cover.SEA)
     surface[near(caspian, 1)] = np.maximum(height[near(caspian, 1)], CASPIAN_LEVEL)

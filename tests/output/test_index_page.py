@@ -15,7 +15,7 @@ def test_each_day_shows_its_state():
         ("partial", "2020-03-01: 1 preliminary, 1 missing"),
     ]
     assert "<strong>2020-03-01 00:00 UTC" in page
-    assert "3 final, 2 preliminary, 3 missing" in page
+    assert "2020 <small>3 final, 2 preliminary, 3 missing" in page
 
 
 def test_text_stays_text_and_an_empty_product_has_a_page():

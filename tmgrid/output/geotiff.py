@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,11 @@ def node_spacing(field: xr.DataArray) -> float:
     return round(float(np.ptp(longest)) / (len(longest) - 1), 9) if len(longest) > 1 else field.attrs.get("step", 0.25)
 
 
+def _block_size(side: int) -> int:
+    """Tiles of at most 512 pixels that fit the field closely, since their padding is compressed too."""
+    return max(128, 16 * math.ceil(side / math.ceil(side / 512) / 16))
+
+
 def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratch: Path | None = None) -> None:
     """Writes a field on ascending `lat` and `lon`. Each pixel is a node's cell, and each band is named by its time."""
     from rasterio.io import MemoryFile
@@ -28,7 +34,7 @@ def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratc
     bands = field.transpose(..., "lat", "lon").values.astype(np.float32, copy=False).reshape(-1, rows, columns)
     step = node_spacing(field)
     west, north = float(field.lon[0]) - step / 2, float(field.lat[-1]) + step / 2
-    times = np.datetime_as_string(np.atleast_1d(field.time.values), "s", "UTC") if "time" in field.coords else []
+    times = [np.datetime_as_string(time, "s", "UTC") for time in np.atleast_1d(field.coords.get("time", []))]
     described = {key: value for key, value in field.attrs.items() if key in ("long_name", "units", "cell_methods")}
     # GDAL only logs a full disk, so it writes to memory and Python to the disk.
     with MemoryFile() as memory:
@@ -43,14 +49,13 @@ def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratc
             transform=Affine(step, 0, west, 0, -step, north),
             compress="deflate",
             level=1,
-            predictor="yes",
-            blocksize=256,
+            blocksize=_block_size(max(rows, columns)),
             overview_resampling="average",
         ) as file:
             file.write(bands[:, ::-1])
             file.update_tags(**(attrs | described))
             file.units = [field.attrs.get("units", "")] * len(bands)
-            file.descriptions = list(times) or [str(field.name or "")] * len(bands)
+            file.descriptions = times or [str(field.name or "")] * len(bands)
             for band, time in enumerate(times, 1):
                 file.update_tags(band, time=time)
         with atomic_path(path, scratch) as partial:

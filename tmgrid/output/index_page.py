@@ -38,7 +38,7 @@ def _day_cell(day: str, counts: list[int]) -> str:
     return f'<td class="{kind}" title="{day}: {_counts_text(counts)}"></td>'
 
 
-def _year(year: int, cells: dict[str, str], is_open: bool) -> str:
+def _year(year: int, cells: dict[str, str], counts: list[int], is_open: bool) -> str:
     rows = []
     for month in range(1, 13):
         days = [f"{year:04d}-{month:02d}-{day:02d}" for day in range(1, calendar.monthrange(year, month)[1] + 1)]
@@ -47,15 +47,20 @@ def _year(year: int, cells: dict[str, str], is_open: bool) -> str:
             rows.append(f'<tr><th scope="row">{calendar.month_abbr[month]}</th>{row}</tr>')
     head = "".join(f"<th>{day if day == 1 or day % 5 == 0 else ''}</th>" for day in range(1, 32))
     table = "\n".join([f"<table><tr><th></th>{head}</tr>", *rows, "</table>"])
-    return f"<details{' open' * is_open}><summary>{year}</summary>{table}</details>"
+    return (
+        f"<details{' open' * is_open}><summary>{year} <small>{_counts_text(counts)}</small></summary>{table}</details>"
+    )
 
 
 def _coverage(times: np.ndarray, status: np.ndarray) -> str:
     days, day_of_step = np.unique(times.astype("datetime64[D]"), return_inverse=True)
     counts = np.bincount(day_of_step * len(Status) + status, minlength=len(days) * len(Status)).reshape(len(days), -1)
     cells = {day: _day_cell(day, row) for day, row in zip(np.datetime_as_string(days).tolist(), counts.tolist())}
-    years = sorted({int(day[:4]) for day in cells}, reverse=True)
-    calendars = "\n".join(_year(year, cells, number < _OPEN_YEARS) for number, year in enumerate(years))
+    years = days.astype("datetime64[Y]").astype(int) + 1970
+    calendars = "\n".join(
+        _year(year, cells, counts[years == year].sum(axis=0).tolist(), number < _OPEN_YEARS)
+        for number, year in enumerate(np.unique(years)[::-1].tolist())
+    )
     kinds = {"final": "final", "preliminary": "preliminary", "partial": "partly missing", "missing": "missing"}
     legend = " ".join(f'<span><i class="{kind}"></i>{text}</span>' for kind, text in kinds.items())
     return f'<h3>Coverage</h3><p class="legend">{legend}</p><div class="years">{calendars}</div>'

@@ -3,6 +3,7 @@
 import logging
 import math
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from contourpy import LineType, contour_generator
@@ -54,8 +55,9 @@ def coastline(west: float, east: float, south: float, north: float) -> Path | No
     land = np.pad(bundled.land_fraction(lat, lon, step), 1, "edge")
     land = (land[:-2] + 5 * land[1:-1] + land[2:]) / 7  # rounds off the pixels' corners
     land = (land[:, :-2] + 5 * land[:, 1:-1] + land[:, 2:]) / 7
-    (points,), (codes,) = contour_generator(lon, lat, land, line_type=LineType.ChunkCombinedCode).lines(0.5)
-    return None if points is None else Path(points, codes)  # type: ignore[arg-type]
+    lines: Any = contour_generator(lon, lat, land, line_type=LineType.ChunkCombinedCode).lines(0.5)
+    (points,), (codes,) = lines
+    return None if points is None else Path(points, codes)
 
 
 def _degrees(value: float, letters: str) -> str:

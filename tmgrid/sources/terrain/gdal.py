@@ -43,8 +43,8 @@ def _geographic_view(source: rasterio.DatasetReader, step: float) -> dict[str, A
     east += 360 * (east < west)
     metres = source.crs.linear_units_factor[1] if source.crs.is_projected else _METRES_PER_DEGREE
     native = min(source.res) * metres / _METRES_PER_DEGREE
-    # At just the native size, the nearest pixels would all lie to one side.
-    tall = min(0.77 * native, max(native / 8, step / 32))
+    # At just the native size the nearest pixels all lie to one side, which shows where a cell spans few of them.
+    tall = native if native < step / 128 else min(0.77 * native, max(native / 8, step / 32))
     wide = min(tall / math.cos(math.radians(np.clip(0, south, north))), max(tall, step / 32))
     return {
         "crs": "EPSG:4326",
