@@ -41,13 +41,6 @@ QUANTITIES = {
 
 # In the order of an accuracy model's output.
 ACCURACY = {
-    "ellipsoidal_height": Variable("m", "height above the WGS 84 ellipsoid", "height_above_reference_ellipsoid"),
-    "height_carried": Variable("m", "mean distance over which stored nodes were carried to the height"),
-    "tm_carry_error": Variable("K", "RMS error that carrying adds to the weighted mean temperature"),
-    "ztd_carry_error": Variable("m", "RMS error that carrying adds to the zenith total delay"),
-    "ztd_sigma": Variable("m", "standard error of the zenith total delay"),
-    "pwv_sigma": Variable("kg m-2", "standard error of the precipitable water vapour"),
-    "rh": Variable("%", "relative humidity", "relative_humidity"),
     "ztd_rms": Variable("mm", "estimated monthly RMS error of the zenith total delay"),
     "ztd_rms_low": Variable("mm", "lower end of the 90 % interval of ztd_rms"),
     "ztd_rms_high": Variable("mm", "upper end of the 90 % interval of ztd_rms"),
@@ -59,6 +52,13 @@ VARIABLES = QUANTITIES | {
     "height": Variable("m", "mean height of the surface above the geoid", "surface_altitude"),
     "lat": Variable("degrees_north", "latitude", "latitude"),
     "lon": Variable("degrees_east", "longitude", "longitude"),
+    "ellipsoidal_height": Variable("m", "height above the WGS 84 ellipsoid", "height_above_reference_ellipsoid"),
+    "height_carried": Variable("m", "mean distance over which stored nodes were carried to the height"),
+    "tm_carry_error": Variable("K", "RMS error that carrying adds to the weighted mean temperature"),
+    "ztd_carry_error": Variable("m", "RMS error that carrying adds to the zenith total delay"),
+    "ztd_sigma": Variable("m", "standard error of the zenith total delay"),
+    "pwv_sigma": Variable("kg m-2", "standard error of the precipitable water vapour"),
+    "rh": Variable("%", "relative humidity", "relative_humidity"),
     **ACCURACY,
 }
 
