@@ -69,30 +69,22 @@ class Publisher:
         for exporter in self._exporters():
             exporter.everything()
 
+    def _found(self, pattern: str) -> list[str]:
+        directory = self._layout.directory
+        return [path.relative_to(directory).as_posix() for path in sorted(directory.glob(pattern))]
+
+    def _section(self, product: Product) -> Section:
+        label, store = product.grid.label, product.store
+        maps = self._found(f"{label}/maps/*_latest.png") + self._found(f"{label}/maps/*_accuracy_*.png")[-1:]
+        reports = self._found(f"{label}/reports/*.html")[-1:] + self._found("calibration/report.html")
+        links = self._found(f"{label}/latest/*") + reports
+        return Section(f"{product.grid.step:g}° grid", store.times, store.status, maps, links)
+
     def write_index(self) -> None:
-        directory, sections = self._layout.directory, []
-        for product in self.products:
-
-            def found(*patterns: str, label: str = product.grid.label) -> list[str]:
-                paths = [path for pattern in patterns for path in sorted((directory / label).glob(pattern))]
-                return [path.relative_to(directory).as_posix() for path in paths]
-
-            maps = found("maps/*_latest.png") + found("maps/*_accuracy_*.png")[-1:]
-            store = product.store
-            sections.append(
-                Section(
-                    f"{product.grid.step:g}° grid",
-                    store.times,
-                    store.status,
-                    maps,
-                    found("latest/*") + found("reports/*.html")[-1:],
-                )
-            )
         attrs = self.products[0].store.attrs
         name = self._layout.name + " (simulated)" * ("simulated" in attrs)
-        write_if_changed(
-            directory / "index.html", render_index(name, attrs["attribution"], sections), self._layout.work
-        )
+        page = render_index(name, attrs["attribution"], [self._section(product) for product in self.products])
+        write_if_changed(self._layout.directory / "index.html", page, self._layout.work)
 
 
 def _holds(store: Path, name: str, content: bytes) -> bool:

@@ -1,5 +1,6 @@
 """Running small tasks on Dask's threads, which all days in flight share."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,10 @@ def thread_count() -> int:
 @cache
 def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), "tmgrid", initializer=run_serially_in_this_thread)
+
+
+if hasattr(os, "register_at_fork"):  # threads do not survive a fork
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def run_all(tasks: Sequence[Callable[[], Result]]) -> list[Result]:

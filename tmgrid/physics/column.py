@@ -134,7 +134,8 @@ def _integrate_step(
             ps = p[k - 1] * np.exp(share * (log_p[k] - log_p[k - 1]))
             ts = t0 + share * (t1 - t0)
             qs = q0 + (q1 - q0) * (p[k - 1] - ps) / (p[k - 1] - p[k])
-            if z[k, c] - z[k - 1, c] > 1e5:  # a fill value
+            hydrostatic = DRY_GAS_CONSTANT * (v0 + v1) / 2 * (log_p[k - 1] - log_p[k])
+            if not hydrostatic / 2 < z[k, c] - z[k - 1, c] < 2 * hydrostatic:  # a fill value
                 ps = np.nan
         da, db = _layer(weight[k] * (ps - p[k]), qs, q1, 1 / ts, 1 / t1)
         _store(out[n], a[k, c - first] + da, b[k, c - first] + db, ps, ts, qs, sites[n], wet)

@@ -1,0 +1,49 @@
+"""Building small products, and comparing them."""
+
+import shutil
+
+import xarray as xr
+
+from tests.synthetic import hours, weather
+from tmgrid.cli import main
+
+
+def build(recipe, *arguments):
+    return main(["build", str(recipe), *map(str, arguments)])
+
+
+def put(folder, name, start, count=24, step="1h", **options):
+    """Write simulated weather where `write_recipe` looks for it."""
+    (folder / "era5").mkdir(parents=True, exist_ok=True)
+    weather(hours(start, count, step), **options).to_netcdf(folder / "era5" / name)
+    return folder / "era5" / name
+
+
+def stored(folder, label="1p00", output="out"):
+    return xr.open_zarr(folder / output / label / "tm.zarr", chunks=None).load()
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def _datasets(output):
+    return sorted(path.relative_to(output) for path in output.rglob("*") if path.suffix in (".nc", ".zarr"))
+
+
+def assert_same_product(output, other):
+    """The same files, and the same coordinates and values in every store and NetCDF file."""
+    for folder in output, other:
+        assert not (folder / ".work").exists()
+    assert {path.relative_to(output) for path in stamps(output)} == {path.relative_to(other) for path in stamps(other)}
+    assert _datasets(output)
+    for name in _datasets(output):
+        engine = "zarr" if name.suffix == ".zarr" else "netcdf4"
+        xr.testing.assert_equal(*(xr.load_dataset(folder / name, engine=engine) for folder in (output, other)))
+
+
+def assert_like_fresh_build(recipe):
+    fresh = recipe.parent / "fresh"
+    shutil.rmtree(fresh, ignore_errors=True)
+    assert build(recipe, "--output", fresh) in (0, 75)
+    assert_same_product(recipe.parent / "out", fresh)
