@@ -1,5 +1,7 @@
 """Small made-up files in each text format that tmgrid parses. No value in them is a measurement."""
 
+import struct
+
 SINEX_1 = """\
 %=TRO 0.01 XYZ 20:010:00000 XYZ 20:001:00000 20:001:86400 P MIX
 +SITE/ID
@@ -96,7 +98,7 @@ MET_4 = (
 )
 
 TABLES = [
-    "station,time,lat,lon,height,ztd,ps,ts,note\n007,2020-01-31 06:00,30.5,110.25,120,2.5001,1000,290,a\n"
+    "station,time,lat,lon,height,ztd,ps,ts,note\n007,2020-01-31 06:00Z,30.5,110.25,120,2.5001,1000,290,a\n"
     'NA,2020-01-31T07:00+08:00,-30.5,290,12.5,2.4,n/a,291,"b, c"\n',
     "Delays\n\nSite;Date;Time (BJT);Latitude;Longitude;海拔;ZTD (mm);T (°C);RH\n"
     "北京;31.01.2020;06:00;30,5;110°15'E;1.200,5;2500,1;17,5;50%\n;;;;;;;;\n",
@@ -124,3 +126,15 @@ tm_models: [bevis, {file: a.nc, name: b}]
 accuracy: {gnss: {source: ngl}}
 output: {directory: out, formats: [zarr], keep: 30d}
 """
+
+
+def flat_geoid(folder, monkeypatch, undulation=-20.0):
+    """A geoid at one height everywhere, in NOAA's GTX format."""
+    path = folder / "flat.gtx"
+    path.write_bytes(struct.pack(">4d2i", -90, -180, 10, 10, 19, 36) + struct.pack(">f", undulation) * 19 * 36)
+    monkeypatch.setenv("TMGRID_GEOID_GRID", str(path))
+
+
+def saved(folder, content, name="table.csv"):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder / name

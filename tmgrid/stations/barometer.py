@@ -20,7 +20,8 @@ _HOUR = 3_600_000
 _JUMP, _JUMP_AN_HOUR = 2.0, 4.0  # hPa
 _CONNECTED = 3 * _HOUR
 _STEADY_READINGS, _STEADY_SPAN = 4, 2 * _HOUR
-_OFF_COURSE = 3.0  # hPa
+_OFF_COURSE = {12: 3.0, 96: 8.0}  # hPa, by the most hours between steady readings
+_ORDINARY_SHARE = 0.2
 _DEEPEST = 0.85  # of the usual pressure, in the eye of a typhoon
 _SEASON = 10 * 24 * _HOUR  # over this long, weather averages out to less than its extremes
 _DELAY_PER_HPA = 0.00228
@@ -43,37 +44,48 @@ def usual_pressure(lat: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.
     return sea * ratio, np.hypot(below * ratio, thermal), np.hypot(above * ratio, thermal)
 
 
-def _runs(clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray) -> np.ndarray:
-    """Number the stretches without a gap or a jump. A real change of pressure shows in the delay too."""
+def _jumps(clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray) -> np.ndarray:
+    """Between each reading and the next. A real change of pressure shows in the delay too."""
     lapse, change = np.diff(clock), np.diff(ps)
     real = np.abs(change - np.diff(ztd) / _DELAY_PER_HPA) < np.abs(change) / 2
-    jump = (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & ~real
-    return np.concatenate([[0], np.cumsum(jump | (lapse > _CONNECTED))])
+    return (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & ~real & (lapse <= _CONNECTED)
+
+
+def _erratic(clock: np.ndarray, ps: np.ndarray, run: np.ndarray, jumps: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """Short runs beside a jump that lie off the course of the steady runs around them."""
+    starts = np.flatnonzero(np.diff(run, prepend=-1))
+    ends = np.append(starts[1:], len(run)) - 1
+    steady = (ends - starts + 1 >= _STEADY_READINGS) & (clock[ends] - clock[starts] >= _STEADY_SPAN)
+    jumps = np.pad(jumps, 1)
+    doubtful, trusted = (~steady & (jumps[starts] | jumps[ends + 1]))[run], steady[run] & possible
+    erratic = np.zeros(len(ps), bool)
+    for hours, limit in _OFF_COURSE.items() if doubtful.any() else ():
+        course = interpolate(clock[trusted], ps[trusted], clock[doubtful], np.timedelta64(hours, "h"))
+        erratic[doubtful] |= np.abs(ps[doubtful] - course) > limit
+    return erratic
+
+
+def _reduced(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, mean: np.ndarray, above: np.ndarray) -> np.ndarray:
+    """Stations well above the sea whose median pressure is that of the sea level."""
+    stations = pd.DataFrame({"ps": ps, "clock": clock}).groupby(site)
+    median, span = stations["ps"].median(), stations["clock"].max() - stations["clock"].min()
+    sites = median.index.to_numpy()
+    too_high = median - mean[sites] > above[sites] * np.where(span >= _SEASON, 0.6, 1)
+    return np.isin(site, sites[too_high & median.between(970, 1055) & (mean[sites] < 1000)])
 
 
 def _check_in_order(
     site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray
 ) -> np.ndarray:
     mean, below, above = usual
-    offset, run = ps - mean[site], _runs(clock, ps, ztd)
-    # A storm may pass the usual limit, but it gets there smoothly, and passes.
+    offset, jumps = ps - mean[site], _jumps(clock, ps, ztd)
+    run = np.concatenate([[0], np.cumsum(jumps | (np.diff(clock) > _CONNECTED))])
+    # A storm may take pressure past the usual limit, but it gets there smoothly, and it passes.
     ordinary = np.bincount(run, offset > -below[site] / 2) / np.bincount(run)
-    low = (offset < -below[site]) & ((ordinary[run] < 0.25) | (ps < _DEEPEST * mean[site]))
-    fault = np.where(low | (offset > above[site]), Fault.HEIGHT, Fault.NONE).astype(np.int8)
-
-    starts = np.flatnonzero(np.diff(run, prepend=-1))
-    ends = np.append(starts[1:], len(run)) - 1
-    steady = ((ends - starts + 1 >= _STEADY_READINGS) & (clock[ends] - clock[starts] >= _STEADY_SPAN))[run]
-    doubtful, trusted = np.flatnonzero(~steady & (fault == 0)), steady & (fault == 0)
-    course = interpolate(clock[trusted], ps[trusted], clock[doubtful], np.timedelta64(12, "h"))
-    fault[doubtful[np.abs(ps[doubtful] - course) > _OFF_COURSE]] = Fault.ERRATIC
-
-    stations = pd.DataFrame({"ps": ps, "clock": clock}).groupby(site)
-    median, span = stations["ps"].median(), stations["clock"].max() - stations["clock"].min()
-    sites = median.index.to_numpy()
-    too_high = median - mean[sites] > above[sites] * np.where(span >= _SEASON, 0.6, 1)
-    reduced = sites[too_high & (np.abs(median - 1013) < 45) & (mean[sites] < 1000)]
-    return np.where(np.isin(site, reduced), Fault.SEA_LEVEL, fault)
+    low = (offset < -below[site]) & ((ordinary[run] < _ORDINARY_SHARE) | (ps < _DEEPEST * mean[site]))
+    impossible = low | (offset > above[site])
+    faults = [_reduced(site, clock, ps, mean, above), impossible, _erratic(clock, ps, run, jumps, ~impossible)]
+    return np.select(faults, [Fault.SEA_LEVEL, Fault.HEIGHT, Fault.ERRATIC], Fault.NONE)
 
 
 def check_pressure(

@@ -33,7 +33,7 @@ def text_of(member: Member) -> str:
 def check_last_line(label: str, text: str) -> None:
     """In a format of fixed width and no end mark, a cut shows as a short last line."""
     lines = text[-1000:].split("\n")
-    if len(lines) > 2 and 0 < len(lines[-1].strip()) < len(lines[-2].strip()) - 2:
+    if len(lines) > 1 and not lines[-2].startswith("*") and 0 < len(lines[-1].rstrip()) < len(lines[-2].rstrip()) - 2:
         raise DamagedFileError(f"{label}: its last line is cut short")
 
 

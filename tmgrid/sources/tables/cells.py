@@ -59,7 +59,9 @@ def _separators(line: str) -> list[str]:
     """Those that may part a line's cells. Runs of tabs only align columns."""
     bare = re.sub(r'"[^"]*"|\([^)]*\)', "x", line)
     found = [separator for separator in "\t;,|" if separator in bare]
-    return [_BLANKS] if not found or (found == ["\t"] and "\t\t" in bare.strip()) else found
+    if found == ["\t"] and "\t\t" in bare.strip():
+        return [_BLANKS]
+    return found or ["\t", _BLANKS]  # the whole line may be one header
 
 
 def _no_header(label: str) -> InputError:
@@ -86,7 +88,7 @@ def _find_start(label: str, lines: list[str], options: TableOptions) -> tuple[li
 
 
 def _starts_data(line: str, cells: list[str]) -> bool:
-    return not re.match(_COMMENTS, line.strip()) and any(re.fullmatch(r"[-+]?\d[\d.,]*", c.strip()) for c in cells)
+    return not re.match(_COMMENTS, line.strip()) and any(re.fullmatch(r"[-+]?\d[-\d.,/: T]*", c.strip()) for c in cells)
 
 
 def split_blanks(lines: pa.Array) -> pa.ListArray:

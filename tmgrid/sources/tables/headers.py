@@ -83,7 +83,7 @@ def is_note(name: str, text: str) -> bool:
 
 def _split_bare_note(text: str) -> tuple[str, str]:
     """Notes without brackets: ztd_mm, T/℃, time UTC+8, 北京时间, local time."""
-    if _key(text) in _MEANINGS and not re.search(r"/", text):
+    if _key(text) in _MEANINGS and "/" not in text:
         return text, ""
     for gap in re.finditer(r"[\s_/,]+|(?=[°%])", text):
         left, right = text[: gap.start()], text[gap.end() :]
@@ -95,9 +95,10 @@ def _split_bare_note(text: str) -> tuple[str, str]:
 
 
 def _with_datum(stem: str, header: Header) -> Header:
+    note = header.note.lower().replace(".", "")
     for name, pattern in _DATUMS.items():
-        if re.search(pattern, header.note, re.IGNORECASE):
-            return Header(name, re.sub(rf"{pattern}|above|the|wgs ?84|[,;]", "", header.note.lower()).strip())
+        if re.search(pattern, note):
+            return Header(name, re.sub(rf"{pattern}|above|the|wgs ?84|[,;]", "", note).strip())
     if _key(stem) == "height":  # only as we spell it does it say its datum
         return Header("height" if stem.strip("#% ") == "height" else "any_height", header.note, 1)
     return header

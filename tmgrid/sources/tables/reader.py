@@ -17,7 +17,7 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.tables.cells import Column, mask, read_columns
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
-from tmgrid.sources.tables.times import read_times
+from tmgrid.sources.tables.times import is_clock, read_times
 from tmgrid.sources.tables.units import add_vapour_pressure, quantity
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,8 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
     for column in sorted(columns, key=lambda column: parse_header(column.header).rank):
         name, _, rank = parse_header(column.header)
         if name and (rival := chosen.setdefault(name, column)) is not column:
+            if name == "time" and is_clock(rival) != is_clock(column):  # one of them holds the date
+                chosen["date"], chosen["time"] = sorted([rival, column], key=is_clock)
             same_rank = parse_header(rival.header).rank == rank
             if same_rank and name not in ("time", "date") and not rival.text.equals(column.text):
                 raise column.error(None, f"two columns hold {name}, this one and {rival.header!r}; rename one")
@@ -90,7 +92,7 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
             table[names[id(column)]] = values[names[id(column)]]
         elif column is not parts.get("zone") or times is None:
             text = pc.replace_substring_regex(column.text, _GUARD, r"\1")
-            table[_spare_name(column.header, {*table, *values, "height"})] = text.to_pandas()
+            table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = text.to_pandas()
     frame = pd.DataFrame(table, copy=False)
     frame.index = pd.Index(columns[0].rows)
     add_vapour_pressure(frame)

@@ -54,7 +54,7 @@ def _counted(column: Column, kind: str) -> np.ndarray:
     return _checked(column, dates.snapped(times, min(_precision(column), 1e-3) * unit), f"is not a time as {kind}")
 
 
-def _is_clock(column: Column) -> bool:
+def is_clock(column: Column) -> bool:
     """Whether a column holds times of day without dates."""
     first = next((cell for cell in column.text[:1000].to_pylist() if cell), "")
     return bool(re.fullmatch(rf"(?i){dates.CLOCK} ?[A-Z]*([-+][\d:]+)?|\d\d?|\d{{4}}", first))
@@ -165,7 +165,7 @@ def _table_zone(reading: _Reading, options: TableOptions) -> tuple[Zone, str] | 
 
 def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndarray, str] | None:
     """The times, and words that say which zone they were read in. None if no columns make up a time."""
-    if "time" in parts and not _is_clock(parts["time"]):
+    if "time" in parts and not is_clock(parts["time"]):
         reading = _add_clock(_stamps(parts["time"], options), {n: parts[n] for n in parts if n != "time"})
     elif day := _day(parts, options):
         reading = _add_clock(day, parts)
