@@ -41,6 +41,9 @@ def test_the_longest_unused_go_first():
     assert names() == {"a", "b", "c"}
     cache.trim(199)
     assert names() == {"a"}
+    add("d")
+    cache.trim(199)
+    assert len(names()) == 1
 
 
 def test_users_files_are_never_removed():
@@ -71,7 +74,7 @@ def test_another_runs_files_stay_until_it_is_killed():
         assert len(list(cache.cache_dir().rglob("partial-*"))) == 1
         other.kill()
     cache.trim(0)
-    assert {path.name for path in cache.cache_dir().rglob("*") if path.is_file()} <= {"lock"}
+    assert {path.name for path in cache.cache_dir().rglob("*") if path.is_file()} <= {"lock", "total"}
 
 
 def test_without_a_home_the_cache_is_private_and_temporary(monkeypatch, tmp_path):

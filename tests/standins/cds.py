@@ -48,6 +48,10 @@ def as_grib(dataset):
     return b"".join(content)
 
 
+def as_netcdf(dataset):
+    return bytes(dataset.drop_encoding().to_netcdf(engine="scipy"))
+
+
 def _error(status, title, detail=""):
     return Reply.json({"title": title, "detail": detail, "status": status}, status)
 

@@ -8,6 +8,7 @@ The lock dies with the process, which lets any other clear that folder away.
 import atexit
 import getpass
 import hashlib
+import math
 import os
 import shutil
 import tempfile
@@ -119,6 +120,7 @@ def admit(partial: Path, path: Path) -> None:
     with locked() as own:
         # The receipt comes first and covers the old file too, so that a kill leaves no download without one.
         sizes = [partial.stat().st_size, *([path.stat().st_size] if is_download(path) else [])]
+        (records_dir() / "total").unlink(missing_ok=True)
         write_json(_receipt(path), {"name": path.relative_to(cache_dir()).as_posix(), "sizes": sizes}, own)
         _mark(path, own)
         move(partial, path)
@@ -174,14 +176,17 @@ def discard(paths: list[Path]) -> None:
 
 def trim(max_size: int) -> None:
     """Remove the downloads that have gone unused longest, until the rest fit or are all in use."""
-    if not (records_dir() / "receipts").is_dir():
+    if not os.access(records_dir() / "runs", os.W_OK):  # never used, or read-only
         return
-    with locked():
-        in_use = _keys_in_use()
-        receipts = sorted((records_dir() / "receipts").iterdir(), key=lambda receipt: receipt.stat().st_mtime_ns)
+    with locked() as own:
+        in_use, known_total = _keys_in_use(), records_dir() / "total"  # kept until the next download
+        if read_json(known_total).get("bytes", math.inf) <= max_size:
+            return
+        receipts = sorted(records_dir().glob("receipts/*"), key=lambda receipt: receipt.stat().st_mtime_ns)
         contents = [read_json(receipt) for receipt in receipts]
-        excess = sum(content["sizes"][0] for content in contents) - max_size
+        total = sum(content["sizes"][0] for content in contents)
         for receipt, content in zip(receipts, contents):
-            if excess > 0 and receipt.name not in in_use:
+            if total > max_size and receipt.name not in in_use:
                 _remove(cache_path(content["name"]))
-                excess -= content["sizes"][0]
+                total -= content["sizes"][0]
+        write_json(known_total, {"bytes": total}, own)

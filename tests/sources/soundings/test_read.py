@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,7 +32,8 @@ def read(tmp_path_factory):
 
 def same(one, other):
     assert len(one.table) and not one.rejected
-    pd.testing.assert_frame_equal(one.table[["time", *VALUES]], other.table[["time", *VALUES]], rtol=1e-9)
+    assert one.table.time.tolist() == other.table.time.tolist()
+    np.testing.assert_allclose(*([each.table[name] for name in VALUES] for each in (one, other)), rtol=1e-9)
 
 
 def changed(index, **values):
@@ -87,8 +87,12 @@ def test_ordinary_ways_of_saving_change_nothing(read, write, save):
 def test_a_csv_saved_by_a_spreadsheet_is_read_unless_its_dates_are_ambiguous(read):
     text = csv(GOOD)
     same(read(text.replace(",", ";").replace(".", ",").replace("2020-06-30 23:15:00", "2020/6/30 23:15")), read(text))
+    same(read("".join(",".join(line.split(",")[::-1]) + "\n" for line in text.upper().splitlines())), read(text))
+    same(read(text.replace("110.2500", "#N/A", 1)), read(text))
     with pytest.raises(InputError, match="59758.txt: the time '6/7/2020 23:15'"):
         read(text.replace("2020-06-30 23:15:00", "6/7/2020 23:15"))
+    with pytest.raises(InputError, match="minus sign"):
+        read(re.sub(r", ?-([\d.]+)", r",(\1)", text))
     with pytest.raises(InputError, match="UTF-16"):
         read(text.encode("utf-16"))
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.standins import Reply
-from tests.standins.cds import KEY, CdsServer, as_grib
+from tests.standins.cds import KEY, CdsServer, as_grib, as_netcdf
 from tests.standins.era5 import Clock
 from tmgrid.core.errors import TmgridError
 from tmgrid.core.grid import Region
@@ -176,7 +176,7 @@ def test_a_full_queue_is_waited_out(server):
         (lambda data: as_grib(data.isel(pressure_level=slice(20))), "levels"),
         (lambda data: as_grib(data.isel(latitude=slice(2))), "area"),
         (lambda data: as_grib(data.assign_coords(valid_time=data.valid_time + np.timedelta64(1, "D"))), "that day"),
-        (lambda data: bytes(data.where(data.pressure_level != 500).to_netcdf(engine="scipy")), "no whole step"),
+        (lambda data: as_netcdf(data.where(data.pressure_level != 500)), "no whole step"),
         (lambda data: as_grib(data)[:-20], "truncated"),
         (lambda data: b"<html>maintenance</html>", "not NetCDF"),
     ],

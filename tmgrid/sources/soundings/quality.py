@@ -1,7 +1,6 @@
 """Quality control of soundings, and their integration. Bad levels are skipped; a bad sounding gets a reason."""
 
 import numpy as np
-import pandas as pd
 
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics.column import integrate_profiles
@@ -121,8 +120,8 @@ def _first_plausible(*heights: np.ndarray) -> np.ndarray:
     return np.select([(height > -450) & (height < 6500) for height in heights], heights, np.nan)
 
 
-def integrate(profiles: Profiles, constants: Refractivity) -> pd.DataFrame:
-    """A row for each sounding. Its `reason` is empty unless it is rejected."""
+def integrate(profiles: Profiles, constants: Refractivity) -> dict[str, np.ndarray]:
+    """Columns with a row for each sounding. Its `reason` is empty unless it is rejected."""
     p, t, q = profiles.pressure, profiles.temperature, _humidity(profiles)
     verdicts, (reported, derived), starts, kept = _screen(profiles.count, profiles.surface, p, profiles.height, t, q)
     height = _first_plausible(reported, profiles.elevation, derived)
@@ -148,4 +147,4 @@ def integrate(profiles: Profiles, constants: Refractivity) -> pd.DataFrame:
     }
     reason = np.array(["", *faults], object)[np.select(list(faults.values()), range(1, len(faults) + 1))]
     place = {"station": profiles.station, "time": profiles.time.astype("M8[ns]"), "lat": lat, "lon": lon}
-    return pd.DataFrame(place | {"height": height} | results | {"reason": reason})
+    return place | {"height": height} | results | {"reason": reason}

@@ -30,6 +30,8 @@ MAX_WYOMING_TEXT = 64 * 10**6  # bytes; a decade of one station
 _HEAD = 2**16  # a file's format shows within so many bytes
 _BATCH = 100_000  # levels integrated at once
 
+Columns = dict[str, np.ndarray]
+
 
 class Soundings(NamedTuple):
     """The accepted soundings, by station and time, and how many were rejected for each reason."""
@@ -76,14 +78,16 @@ def _named(profiles: Profiles, name: str) -> Profiles:
     path = Path(name)
     number = re.search(r"(?<!\d)\d{5}(?!\d)", path.name) or re.fullmatch(r"\d{5}", path.parent.name)
     places = [
-        f"{abs(lat):.2f}{'NS'[lat < 0]}_{abs(lon):.2f}{'EW'[lon < 0]}" if abs(lat) <= 90 else path.name.split(".")[0]
+        f"{abs(lat):.2f}{'NS'[lat < 0]}_{abs(lon):.2f}{'EW'[lon < 0]}"
+        if abs(lat) <= 90 and abs(lon) <= 360
+        else path.name.split(".")[0]
         for lat, lon in zip(profiles.lat.tolist(), profiles.lon.tolist())
     ]
     stations = [station or (number[0] if number else place) for station, place in zip(profiles.station, places)]
     return replace(profiles, station=np.array(stations, object))
 
 
-def _profiles(path: Path, elevations: pd.Series) -> Iterator[Profiles]:
+def _profiles(path: Path, elevations: dict[str, float]) -> Iterator[Profiles]:
     with _naming(path):
         for name, blocks in texts(path):
             first = next(blocks, b"")
@@ -91,14 +95,14 @@ def _profiles(path: Path, elevations: pd.Series) -> Iterator[Profiles]:
                 raise InputError("is UTF-16 text; save it as UTF-8")
             if igra.HEADER.search(first, 0, _HEAD):
                 for part in _igra_profiles(chain([first], blocks)):
-                    yield replace(part, elevation=elevations.reindex(part.station).to_numpy(float))
+                    yield replace(part, elevation=np.array([elevations.get(each, np.nan) for each in part.station]))
             elif wyoming_pages.TABLE_HEAD.search(first, 0, _HEAD):
                 yield from (_named(part, name) for part in wyoming_pages.parse(_whole(chain([first], blocks))))
             elif wyoming_csv.HEADER.search(first, 0, _HEAD):
                 yield from (_named(part, name) for part in wyoming_csv.parse(_whole(chain([first], blocks))))
 
 
-def _integrate_files(paths: list[Path], elevations: pd.Series, constants: Refractivity) -> list[pd.DataFrame]:
+def _integrate_files(paths: list[Path], elevations: dict[str, float], constants: Refractivity) -> list[Columns]:
     tables, batch, levels = [], [], 0
     for path in paths:
         found = 0
@@ -127,10 +131,22 @@ def list_files(paths: Iterable[str | Path]) -> list[Path]:
     return list(dict.fromkeys(path for path in chain.from_iterable(found) if not path.is_dir()))
 
 
-def _elevations(files: list[Path], station_list: str | Path | None) -> pd.Series:
+def _elevations(files: list[Path], station_list: str | Path | None) -> dict[str, float]:
     beside = (folder / STATION_LIST for folder in dict.fromkeys(path.parent for path in files))
     chosen = station_list or next((path for path in beside if path.is_file()), None)
-    return read_station_list(Path(chosen)).height if chosen else pd.Series(dtype=float)
+    return read_station_list(Path(chosen)).height.to_dict() if chosen else {}
+
+
+def _sorted_out(columns: Columns) -> Soundings:
+    reason, time, station = columns["reason"], columns["time"], pd.factorize(columns["station"], sort=True)[0]
+    good = np.flatnonzero(reason == "")
+    good = good[np.lexsort([time[good], station[good]])]
+    same_launch = (np.diff(station[good]) == 0) & (time[good[1:]] == time[good[:-1]])
+    elsewhere = (abs(np.diff(columns["lat"][good])) > 1) | (abs(np.diff(columns["lon"][good])) > 1)
+    reason[good[1:][same_launch & ~elsewhere]] = "repeats another"
+    good = good[reason[good] == ""]
+    table = pd.DataFrame({name: columns[name][good] for name in COLUMNS})
+    return Soundings(table, Counter(reason[reason != ""]))
 
 
 def read_soundings(
@@ -148,16 +164,11 @@ def read_soundings(
     # Large files gain from threads. Small ones are bound by Python itself, and gain from sharing a batch.
     large = {path for path in files if path.is_file() and path.stat().st_size > 10**6}
     groups = [[path] for path in files if path in large] + [[path for path in files if path not in large]]
-    tables = run_all(
-        [partial(_integrate_files, group, elevations, REFRACTIVITY[constants]) for group in groups if group]
-    )
-    table = pd.concat([quality.integrate(igra.parse(b""), REFRACTIVITY[constants]), *chain(*tables)], ignore_index=True)
-    good = table[table.reason == ""]
-    repeated = good[["station", "time", "lat", "lon"]].round({"lat": 0, "lon": 0}).duplicated()
-    rejected = Counter(table.reason[table.reason != ""]) + Counter({"repeats another": int(repeated.sum())})
-    accepted = good.loc[~repeated, COLUMNS].astype({"station": str})
-    accepted.attrs["refractivity_constants"] = constants
-    return Soundings(accepted.sort_values(["station", "time"], ignore_index=True), rejected)
+    tasks = [partial(_integrate_files, group, elevations, REFRACTIVITY[constants]) for group in groups if group]
+    parts = [quality.integrate(igra.parse(b""), REFRACTIVITY[constants]), *chain(*run_all(tasks))]
+    soundings = _sorted_out({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    soundings.table.attrs["refractivity_constants"] = constants
+    return soundings
 
 
 def is_sounding_file(path: str | Path) -> bool:

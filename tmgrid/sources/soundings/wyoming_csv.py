@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -12,23 +13,19 @@ from tmgrid.physics.constants import ZERO_CELSIUS
 from tmgrid.sources.soundings.profiles import Profiles, nominal_time
 from tmgrid.sources.soundings.wyoming_pages import surface_flags
 
-HEADER = re.compile(rb"(?i)pressure_hPa[^\r\n]{0,200}dew point temperature_C")
+HEADER = re.compile(rb"(?i)dew[ _]point[ _]temperature[ _]C")
 
-_NUMBERS = [
-    "latitude",
-    "longitude",
-    "pressure_hpa",
-    "geopotential height_m",
-    "temperature_c",
-    "dew point temperature_c",
-]
+_COLUMNS = ["time", "latitude", "longitude", "pressure_hPa", "geopotential height_m", "temperature_C"]
+_COLUMNS += ["dew point temperature_C"]
 _TIME = re.compile(r"((?:19|20|21)\d\d)[-/.](\d\d?)[-/.](\d\d?)[ T](\d\d?):(\d\d)(?::[\d.]+)?(?:Z| ?UTC|\+00:?00)?")
 
 
 def _number(cell: str) -> float:
     try:
-        return float(cell.replace(",", "."))
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
+        if re.fullmatch(r"\([\d.,]+\)|[\d.,]+-", cell.strip()):  # skipping these would drop every level below 0 C
+            raise InputError(f"the number {cell[:40]!r} needs its minus sign in front") from None
         return np.nan
 
 
@@ -40,47 +37,66 @@ def _launch(cell: str) -> np.datetime64:
     return np.datetime64("NaT", "m")
 
 
-def _rows(text: bytes) -> list[dict[str, str]]:
+def _numbers(cells: Sequence[str]) -> np.ndarray:
+    try:
+        values = np.array(cells, float)
+    except ValueError:
+        values = np.array([_number(cell) for cell in cells])
+    return np.where(abs(values) < 1e6, values, np.nan)
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace(" ", "_")
+
+
+def _columns(text: bytes) -> list[list[str]]:
     lines = text.decode("utf-8", "replace").splitlines()
-    first = next((n for n, line in enumerate(lines) if "pressure_hpa" in line.lower()), 0)
+    first = next((n for n, line in enumerate(lines) if HEADER.search(line.encode())), 0)
     try:
         header, *rows = csv.reader(lines[first:], delimiter=max(",;\t", key=lines[first].count), skipinitialspace=True)
     except csv.Error as error:
         raise InputError(f"is not a sound CSV file ({error})") from None
-    names = [name.strip().lower() for name in header]
-    if missing := [name for name in ["time", *_NUMBERS] if name not in names]:
+    names = [_plain(name) for name in header]
+    if missing := [name for name in _COLUMNS if _plain(name) not in names]:
         raise InputError(f"line {first + 1}: there is no column {missing[0]!r}")
     # A row with more or fewer cells is cut or shifted, so none of its values can be trusted.
-    return [dict(zip(names, row)) for row in rows if len(row) == len(names)]
+    rows = [row for row in rows if len(row) == len(names)]
+    return [[row[index] for row in rows] for index in (names.index(_plain(name)) for name in _COLUMNS)]
+
+
+def _first_known(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    return np.array([part[np.isfinite(part).argmax()] for part in np.split(values, starts[1:])])
 
 
 def parse(text: bytes) -> list[Profiles]:
-    rows = [row for row in _rows(text) if 0 < _number(row["pressure_hpa"]) < 2000]
-    launches = {cell: _launch(cell) for cell in {row["time"] for row in rows}}
-    if not rows:
+    times, *cells = _columns(text)
+    values = np.array([_numbers(column) for column in cells])
+    index_of = {cell: index for index, cell in enumerate(dict.fromkeys(times))}
+    launch = np.array([_launch(cell) for cell in index_of], "M8[m]")[[index_of[cell] for cell in times]]
+    is_level = values[2] > 0
+    if not is_level.any():
         return []
-    if all(map(np.isnat, launches.values())):
-        raise InputError(f"the time {rows[0]['time'][:40]!r} is not in UTC with the year first, as 2020-01-31 23:15:00")
-    rows = [row for row in rows if not np.isnat(launches[row["time"]])]
-    launch = np.array([launches[row["time"]] for row in rows])
-    lat, lon, pressure, height, temperature, dew_point = np.array([[_number(r[n]) for r in rows] for n in _NUMBERS])
+    if not (dated := is_level & ~np.isnat(launch)).any():
+        example = times[is_level.argmax()][:40]
+        raise InputError(f"the time {example!r} is not in UTC with the year first, as 2020-01-31 23:15:00")
+    launch, (lat, lon, pressure, height, temperature, dew_point) = launch[dated], values[:, dated]
     # In a high-resolution sounding the time and place drift from row to row.
     moved = (np.diff(launch) != np.timedelta64(0, "m")) | (lon[1:] != lon[:-1])
     begins = (abs(np.diff(launch)) >= np.timedelta64(1, "h")) | (moved & (np.diff(pressure) > 300))
-    starts = np.flatnonzero([True, *begins])
+    starts = np.flatnonzero(np.append(True, begins))
     each = zip(np.split(pressure, starts[1:]), np.split(temperature, starts[1:]))
     profiles = Profiles(
         station=np.full(len(starts), "", object),
         time=nominal_time(launch[starts]),
-        lat=lat[starts],
-        lon=lon[starts],
+        lat=_first_known(lat, starts),
+        lon=_first_known(lon, starts),
         elevation=np.full(len(starts), np.nan),
-        count=np.diff(starts, append=len(rows)),
+        count=np.diff(starts, append=len(launch)),
         surface=np.concatenate([surface_flags(*levels) for levels in each]),
         pressure=pressure,
         height=height,
         temperature=temperature + ZERO_CELSIUS,
         dew_point=dew_point + ZERO_CELSIUS,
-        relative_humidity=np.full(len(rows), np.nan),
+        relative_humidity=np.full(len(launch), np.nan),
     )
     return [profiles]

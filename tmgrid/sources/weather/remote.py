@@ -30,7 +30,7 @@ class RemoteProvider(ABC):
     def __init__(self, settings: RemoteWeather, region: Region, cache: Cache) -> None:
         self.settings, self.box = settings, Box.around(region)
         self.holdings = Holdings(settings.source, self.box)
-        self._max_size = cache.max_size
+        self._max_size, self._untrimmed = cache.max_size, 0
         self._failures: list[str] = []
 
     @abstractmethod
@@ -108,7 +108,10 @@ class RemoteProvider(ABC):
                         self.holdings.release(unwanted.result().paths)
 
     def release(self, delivery: Delivery) -> None:
+        self._untrimmed += sum(path.stat().st_size for path in delivery.paths if path.exists())
         self.holdings.release(delivery.paths)
         if delivery.paths:
             self.holdings.drop_superseded(delivery.request.times[0])
+        if self._untrimmed > self._max_size / 100:  # trimming looks at every file, so not for each small day
+            self._untrimmed = 0
             cache.trim(self._max_size)
