@@ -12,6 +12,8 @@ AREAS = ("build", "peers", "terrain", "soundings", "tm_models", "accuracy", "sta
 
 
 def _row(case: Case) -> str:
+    if case.prepare:
+        case.prepare()
     ours, memory = measure(case.ours, case.repeats)
     peer = measure(case.peer, case.repeats)[0] if case.peer else None
     growth = f"{measure(case.tenfold, min(case.repeats, 2))[0] / ours:.1f}" if case.tenfold else ""

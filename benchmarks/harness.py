@@ -25,6 +25,7 @@ class Case:
     tenfold: Work | None = None  # the same job on ten times the input
     repeats: int = 3  # the best counts
     slow: bool = False  # runs only with --slow
+    prepare: Work | None = None  # untimed, and only if the case runs
     note: str = ""  # such as how far the values are from the peer's
 
 

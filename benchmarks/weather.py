@@ -14,7 +14,7 @@ import tmgrid
 REAL_GRIB = "era5/ERA5_N30_N40_E120_E140_20101017_14.grb"
 CHINA = {"west": 70, "east": 140, "south": 0, "north": 55}
 FIRST_DAY = np.datetime64("2020-01-01", "s")
-_FIELDS = ("t", "q", "z")
+_FIELDS = ("z", "t", "q")
 _NOISE = 64  # steps of the 16-bit packing; a China day then takes no less than the 284 MB that CDS sends
 _DIMENSIONS = ("valid_time", "pressure_level", "latitude", "longitude")
 

@@ -21,7 +21,7 @@ from tests.synthetic import write_recipe
 
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
-    """`before` is a product, `after` a fresh build, and between them lie a backfill, a revision, a hole and new days."""
+    """`before` is a product, `after` a fresh build, and between lie a backfill, a revision, a hole and new days."""
     folder = tmp_path_factory.mktemp("scene")
     (folder / "stations.csv").write_text("station,lat,lon,height\nCHDU,30.64,104.06,520\n")
     recipe = write_recipe(folder, resolutions=[1, 0.5], stations="stations.csv")

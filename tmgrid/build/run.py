@@ -20,7 +20,7 @@ from tmgrid.build.status import estimated_step_bytes
 from tmgrid.core.errors import InputError, TmgridError, TryLaterError
 from tmgrid.core.period import day_of
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.sizes import size_text
+from tmgrid.core.sizes import counted, size_text
 from tmgrid.core.time_axis import describe_times
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.cache import trim
@@ -78,7 +78,7 @@ class Run:
             return
         times = np.sort(np.concatenate([day.times for day in plan.days]))
         stored = size_text((self._held.status_at(times) == 0).sum() * estimated_step_bytes(recipe))
-        work = f"{len(times)} steps to build ({describe_times(times, plan.step)})"
+        work = f"{counted(len(times), 'step')} to build ({describe_times(times, plan.step)})"
         log.info("%s: %s; about %s to download and %s to store", recipe.name, work, size_text(plan.download), stored)
 
     def _pass(
@@ -117,7 +117,7 @@ class Run:
             return problems
         if len(held_as_nan := np.intersect1d(holes, self._catalogue.complete_times())) and time.time() < self._deadline:
             problems.append(f"{self._catalogue.holders(held_as_nan)}: some steps are NaN or impossible in the region")
-        return [f"{len(holes)} steps are missing: {describe_times(holes, self.plan.step)}", *problems]
+        return [f"{counted(len(holes), 'step')} missing: {describe_times(holes, self.plan.step)}", *problems]
 
     def execute(self, scheduler: str | None, refit: bool, progress: Callable[[int, int], None]) -> BuildReport:
         recipe, plan, held, outcome = self._recipe, self.plan, self._held, self._outcome

@@ -6,6 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from tmgrid.core.errors import TryLaterError
+from tmgrid.core.sizes import counted
 
 log = logging.getLogger(__name__)
 
@@ -44,5 +45,5 @@ def run(args: Namespace) -> int:
     for problem in report.problems:
         log.warning("%s", problem)
     if not args.dry_run:
-        log.info("%d day%s updated in %s", report.days_changed, "s" * (report.days_changed != 1), report.directory)
+        log.info("%s updated in %s", counted(report.days_changed, "day"), report.directory)
     return TryLaterError.exit_status if report.problems else 0

@@ -1,4 +1,8 @@
-"""Byte counts for people."""
+"""Amounts as people read them."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def size_text(size: float) -> str:

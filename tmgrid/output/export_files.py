@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from tmgrid.core.sizes import counted
 from tmgrid.core.variables import Status, describe
 from tmgrid.output.geotiff import write_geotiff
 from tmgrid.output.means import daily_mean
@@ -34,7 +35,7 @@ def _write_map(name: str, product: Product, steps: Steps, path: Path) -> None:
 
     when = f"{str(steps.times[0]).replace('T', ' ')} UTC"
     if steps.averaged:
-        when = f"{when[:7]}, mean of {steps.averaged} step{'s' * (steps.averaged > 1)}"
+        when = f"{when[:7]}, mean of {counted(steps.averaged, 'step')}"
     notes = [when, f"{product.grid.step:g}° grid, at the height of the surface"]
     notes += ["preliminary data"] * int(steps.status[0] == Status.PRELIMINARY)
     simulated = " (simulated)" * ("simulated" in product.store.attrs)
