@@ -1,15 +1,24 @@
 """Simulated pairs of delays, under several laws of error. None of the laws has the form of a model."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
-from tmgrid.core.grid import Grid, Region
+from tmgrid.core.accuracy_recipe import PairRules, PlainSettings, RbfSettings
+from tmgrid.core.grid import Region
 from tmgrid.core.source_recipe import BundledTerrain
+from tmgrid.core.training_recipe import Split
+from tmgrid.models.accuracy.model import AccuracyModel, Provenance
 from tmgrid.physics.sphere import cartesian
-from tmgrid.sources.terrain import node_heights
+from tmgrid.train.accuracy.metrics import score
+from tmgrid.train.accuracy.pairs import monthly_samples
+from tmgrid.train.accuracy.terrain import Surroundings
+from tmgrid.train.splits import label_rows
 
 CHINA = Region(west=70, east=140, south=0, north=55)
 BUNDLED = BundledTerrain(source="bundled")
+WINDOWS = (230.0, 4700.0)
 
 # The standard deviation in mm, from the season (-1 to 1), vapour pressure (hPa) and relief (km).
 LAWS = {
@@ -21,11 +30,16 @@ LAWS = {
 }
 
 
+@cache
+def _surroundings():
+    return Surroundings.of(BUNDLED, CHINA, max(WINDOWS))
+
+
 def _terrain_at(sites):
     """Height, and relief in a box of 2 degrees, which is not a window of the features."""
-    grid = Grid(CHINA, 0.25)
-    height = node_heights(BUNDLED, grid).height
-    cells = zip(np.searchsorted(grid.lat, sites.lat), np.searchsorted(grid.lon, sites.lon))
+    terrain = _surroundings()
+    height = terrain.height
+    cells = zip(np.searchsorted(terrain.lat, sites.lat), ((sites.lon - terrain.lon[0]) % 360 * 4).astype(int))
     return np.array([(height[i, j], np.ptp(height[max(i - 4, 0) : i + 5, max(j - 4, 0) : j + 5])) for i, j in cells]).T
 
 
@@ -47,7 +61,7 @@ def simulated_pairs(sites, law, *, years=(2019, 2020), hours=12, seed=0, site_sc
     lat, lon, height = (sites[name].to_numpy() for name in ("lat", "lon", "height"))
     shape = (len(times), len(sites))
     month = (times.year - years[0]) * 12 + times.month - 1
-    season = -np.cos(2 * np.pi * (times.dayofyear.to_numpy()[:, None] - 18) / 365.25)
+    season = -np.cos(2 * np.pi * (times.day_of_year.to_numpy()[:, None] - 18) / 365.25)
 
     def weather():
         return 0.9 * rng.normal(size=shape) + 0.4 * rng.normal(size=(month.max() + 1, len(sites)))[month]
@@ -64,3 +78,20 @@ def simulated_pairs(sites, law, *, years=(2019, 2020), hours=12, seed=0, site_sc
     return table.reset_index(drop=True).assign(
         time=times.repeat(len(sites)), **{k: v.ravel() for k, v in columns.items()}
     )
+
+
+def labelled_samples(sites, law, *, seed=0, **options):
+    """Monthly samples with all their features, split into the paper's three sets."""
+    samples = monthly_samples(simulated_pairs(sites, law, seed=seed, **options), PairRules())[0]
+    samples = _surroundings().with_features(samples, WINDOWS)
+    return samples.assign(test_set=label_rows(samples, Split(test_years=[2020], station_share=0.25), seed))
+
+
+def fit(samples, name, seed=0, **settings):
+    chosen = (RbfSettings if name == "rbf" else PlainSettings)(name=name, **settings)
+    provenance = Provenance("bevis1994", np.array(WINDOWS), simulated=True)
+    return AccuracyModel.fit(samples[samples["test_set"] == "train"], chosen, provenance, seed)
+
+
+def scores(samples, models):
+    return score(samples, {model.name: model.predict(samples) for model in models}).set_index(["model", "test_set"])

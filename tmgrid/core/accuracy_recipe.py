@@ -48,7 +48,7 @@ class RbfSettings(ModelSettings):
     iterations: int | None = Field(default=None, ge=1, le=100_000)
 
 
-def _spelt_out(model: Any) -> Any:
+def spelt_out(model: Any) -> Any:
     """`rbf` and `{rbf: {search: paper}}` are short for `{name: rbf}` and `{name: rbf, search: paper}`."""
     if isinstance(model, str):
         return {"name": model.lower()}
@@ -68,7 +68,7 @@ def _distinct(models: list[ModelSettings]) -> list[ModelSettings]:
 
 _AnyModel = Annotated[PlainSettings | RbfSettings, Field(discriminator="name")]
 Models = Annotated[
-    list[Annotated[_AnyModel, BeforeValidator(_spelt_out, json_schema_input_type=_AnyModel | str | dict)]],
+    list[Annotated[_AnyModel, BeforeValidator(spelt_out, json_schema_input_type=_AnyModel | str | dict)]],
     Field(min_length=1, max_length=16, validate_default=True),
     AfterValidator(_distinct),
 ]

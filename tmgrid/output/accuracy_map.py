@@ -44,7 +44,7 @@ def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
     """`month` is one step of the product, and `stations` the latitudes and longitudes that trained its model."""
     edges = cell_edges(month["lat"].values, month["lon"].values, month.attrs["resolution"])
     lat, lon = edges
-    credit = textwrap.wrap(" ".join(month.attrs["attribution"].splitlines()), 215)
+    credit = textwrap.wrap(" ".join(f"{line.rstrip('.')}." for line in month.attrs["attribution"].splitlines()), 215)
     map_height = min(max(5.7 * map_shape(lon[0], lon[-1], lat[0], lat[-1]), 3), 7)
     bottom = 0.8 + 0.115 * len(credit)
     height = bottom + map_height + 0.9
@@ -58,7 +58,7 @@ def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
 
     small = (map_height - 0.4) / 2
     main = place(0.6, bottom, 5.7, map_height)
-    upper, lower = place(7.05, bottom + small + 0.4, 2.4, small), place(7.05, bottom, 2.4, small)
+    upper, lower = place(7.05, bottom + small + 0.4, 2.3, small), place(7.05, bottom, 2.3, small)
     _panel(main, month["ztd_rms"].values, edges, "Estimated RMS error (mm)", cmap="viridis")
     _panel(upper, month["ztd_rms_high"].values, edges, "Top of the 90 % interval (mm)", cmap="viridis")
     _panel(lower, month["station_distance"].values, edges, "Nearest training station (km)", cmap="magma_r", vmin=0)
@@ -70,7 +70,7 @@ def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
     main.add_line(Line2D(near_longitude(stations[:, 1], lon.mean()), stations[:, 0], zorder=3, **dot))  # type: ignore[arg-type]
     keys = {
         "Training station": Line2D([], [], **dot),  # type: ignore[arg-type]
-        "Inputs unlike the training data: the interval is untested": Patch(fc="0.9", ec="0.35", lw=0.4, hatch=_HATCH),
+        "Unlike the training data, or too far from them: untested": Patch(fc="0.9", ec="0.35", lw=0.4, hatch=_HATCH),
         "Sea": Patch(fc=_SEA, ec="0.35", lw=0.4),
     }
     corner = 0.5 / _WIDTH, (bottom - 0.6) / height

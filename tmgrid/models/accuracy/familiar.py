@@ -12,10 +12,14 @@ from tmgrid.models.accuracy.inputs import Scaling
 TESTED_SHARE = 0.975
 
 
+def tested_reach(points: np.ndarray, fold: np.ndarray) -> float:
+    """The distance from the nearest training point out to which held-out blocks have tested a model."""
+    held_out = [KDTree(points[fold != number]).query(points[fold == number])[0] for number in np.unique(fold)]
+    return float(np.quantile(np.concatenate(held_out), TESTED_SHARE))
+
+
 @dataclass(frozen=True)
 class Familiar:
-    """Scaled training inputs, and the distance from them out to which held-out blocks have tested the model."""
-
     scaling: Scaling
     points: np.ndarray
     reach: float
@@ -24,8 +28,7 @@ class Familiar:
     def of(cls, inputs: pd.DataFrame, fold: np.ndarray) -> Self:
         scaling = Scaling.of(inputs.to_numpy(float))
         points = scaling(inputs.to_numpy(float))
-        held_out = [KDTree(points[fold != number]).query(points[fold == number])[0] for number in np.unique(fold)]
-        return cls(scaling, np.unique(points, axis=0), float(np.quantile(np.concatenate(held_out), TESTED_SHARE)))
+        return cls(scaling, np.unique(points, axis=0), tested_reach(points, fold))
 
     def __call__(self, inputs: pd.DataFrame) -> np.ndarray:
         scaled = self.scaling(inputs.to_numpy(float))

@@ -13,7 +13,7 @@ from tmgrid.core.accuracy_recipe import ModelSettings
 from tmgrid.core.errors import InputError
 from tmgrid.core.variables import ACCURACY
 from tmgrid.models.accuracy.estimator import Estimator, Mean
-from tmgrid.models.accuracy.familiar import Familiar
+from tmgrid.models.accuracy.familiar import Familiar, tested_reach
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER, at_station, distinct_sites, positions, present
 from tmgrid.models.accuracy.packing import pack, unpack
 from tmgrid.models.accuracy.places import block_folds, count_places, places
@@ -77,6 +77,7 @@ class AccuracyModel:
     interval_away: np.ndarray  # factors on the estimate, from blocks held out
     interval_at_stations: np.ndarray  # and from months held out
     held_out_rmse: float
+    familiar_km: float
     familiar_weather: Familiar
     familiar_terrain: Familiar
 
@@ -107,8 +108,9 @@ class AccuracyModel:
             interval_away=_factors(observed, away),
             interval_at_stations=_factors(observed, at_stations),
             held_out_rmse=float(np.sqrt(np.mean((away - observed) ** 2))),
+            familiar_km=float(arc(np.array(tested_reach(positions(samples), fold)))),
             familiar_weather=Familiar.of(samples[_amounts(weather)], fold),
-            familiar_terrain=Familiar.of(samples[[*TERRAIN, "lat"]], fold),
+            familiar_terrain=Familiar.of(samples[list(TERRAIN)], fold),
         )
 
     @property
@@ -143,8 +145,9 @@ class AccuracyModel:
         in_season = sum(np.roll(self.months_seen, shift) for shift in (-1, 0, 1))
         familiar = (
             (np.take(in_season, features["month"].to_numpy(int) - 1) > 0)
+            & (distance <= self.familiar_km)
             & self.familiar_weather(features[_amounts(self.weather_features.split())])
-            & self.familiar_terrain(features[[*TERRAIN, "lat"]])
+            & self.familiar_terrain(features[list(TERRAIN)])
         )
         return np.column_stack([rms, bounds, distance, ~familiar])
 

@@ -10,7 +10,14 @@ from tmgrid.core.accuracy_recipe import RbfSettings
 from tmgrid.models.accuracy.clustering import unit_centres
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER, Scaling, distinct_sites, present, squared_distances
 from tmgrid.models.accuracy.places import deal, places
-from tmgrid.models.accuracy.rbf_search import Problem, gaussians, ridge_weights, search_all, search_widths
+from tmgrid.models.accuracy.rbf_search import (
+    Problem,
+    gaussians,
+    matching_ridge,
+    ridge_weights,
+    search_all,
+    search_widths,
+)
 
 FEWEST_UNITS = 8
 SEARCH_FOLDS = 3
@@ -60,7 +67,7 @@ class Rbf:
     terrain: Units
     widths: np.ndarray  # the weather units', then the terrain units'
     weights: np.ndarray
-    ridge: float  # NaN where the swarm found the weights
+    ridge: float
     mean: float
     lowest: float
 
@@ -70,7 +77,8 @@ class Rbf:
         terrain = Units.of(_terrain(distinct_sites(samples)[0]), settings.terrain_units, settings.variance, rng)
         problem = _problem(weather, terrain, samples)
         if settings.search == "paper":
-            (widths, weights), ridge = search_all(problem, settings, rng), np.nan
+            widths, weights = search_all(problem, settings, rng)
+            ridge = matching_ridge(problem, widths, weights)
         else:
             widths, ridge = search_widths(problem, deal(places(samples), SEARCH_FOLDS, rng), settings, rng)
             weights = ridge_weights(problem, widths, ridge)

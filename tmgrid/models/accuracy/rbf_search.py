@@ -73,6 +73,18 @@ def ridge_weights(problem: Problem, widths: np.ndarray, ridge: float) -> np.ndar
     return _solve(*table.normal_equations(*table.activations(widths)), ridge, problem.units[0])
 
 
+def matching_ridge(problem: Problem, widths: np.ndarray, weights: np.ndarray) -> float:
+    """The ridge that fits the samples as closely as these weights do, so that refits can stand in for a swarm."""
+    table = _BySite(problem, np.arange(len(problem.target)), np.float64)
+    u, v = table.activations(widths)
+    (gram, moments), goal = table.normal_equations(u, v), table.squared_error(u, v, weights)
+
+    def mismatch(ridge: float) -> float:
+        return abs(table.squared_error(u, v, _solve(gram.copy(), moments, ridge, problem.units[0])) - goal)
+
+    return float(min(np.logspace(-7, 0, 15), key=mismatch))
+
+
 def _swarm(particles: int, iterations: int, max_speed: float) -> Swarm:
     """Inertia falls from 0.9 to 0.4 (Shi and Eberhart 1998)."""
     drop = 0.5 / max(iterations, 1)

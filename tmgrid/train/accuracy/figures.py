@@ -30,7 +30,7 @@ def window_scan(scan: pd.DataFrame, windows: tuple[float, float]) -> Figure:
 
 def correlations(values: pd.Series) -> Figure:
     figure = new_figure(height=3)
-    axes = figure.add_subplot(ylabel="Correlation with monthly RMS", ylim=(-1, 1))
+    axes = figure.add_subplot(ylabel="Correlation with RMS", ylim=(-1, 1))
     axes.bar(range(len(values)), values.fillna(0), color="#0072b2")
     axes.set_xticks(range(len(values)), values.index, rotation=40, ha="right", rotation_mode="anchor", size=8)
     axes.axhline(0, color="black", linewidth=0.6)
@@ -63,7 +63,7 @@ def _by(axes: Axes, samples: pd.DataFrame, key: pd.Series, label: str) -> None:
     for name, rows in sets_of(samples).items():
         rmse = (rows["error"] ** 2).groupby(key).mean() ** 0.5
         axes.plot(rmse.index, rmse, "o-", color=COLOURS[name], markersize=3, label=SETS[name])
-    axes.set(xlabel=label, ylim=(0, None))
+    axes.set(xlabel=label, ylim=(0, 1.1 * axes.get_ylim()[1]))
 
 
 def breakdown(samples: pd.DataFrame) -> Figure:
@@ -72,7 +72,7 @@ def breakdown(samples: pd.DataFrame) -> Figure:
     means = samples.groupby("month")[["ztd_rms", "estimate"]].mean()
     seasons.plot(means.index, means["ztd_rms"], "o", color="black", markersize=4, label="observed")
     seasons.plot(means.index, means["estimate"], color="#009e73", label="estimated")
-    seasons.set(xlabel="Month", ylabel="Mean RMS (mm)", ylim=(0, None))
+    seasons.set(xlabel="Month", ylabel="Mean RMS (mm)", ylim=(0, 1.3 * means.max(axis=None)))
     _by(by_month, samples, samples["month"], "Month")
     _by(by_estimate, samples, samples["estimate"] // 2.5 * 2.5 + 1.25, "Estimated RMS (mm)")
     for axes in (by_month, by_estimate):
@@ -93,7 +93,8 @@ def station_maps(samples: pd.DataFrame, values: dict[str, pd.Series], label: str
         max(sites["lat"].min() - 2, -90),
         min(sites["lat"].max() + 2, 90),
     )
-    figure = new_figure(height=min(7.5 / len(values) * map_shape(*bounds), 4.2) + 0.8)
+    height = min(7.5 / len(values) * map_shape(*bounds), 4.2)
+    figure = new_figure(max(len(values) * height / map_shape(*bounds), 3) + 1.5, height + 0.8)
     panels = figure.subplots(1, len(values), squeeze=False, sharey=True)[0]
     highest = max(each.max() for each in values.values())
     for axes, (title, each) in zip(panels, values.items()):

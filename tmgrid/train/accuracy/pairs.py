@@ -56,7 +56,8 @@ def monthly_samples(rows: pd.DataFrame, rules: PairRules) -> tuple[pd.DataFrame,
     pairs, sample = rows[paired], grouped.ngroup().to_numpy()[paired]
     error = 1000 * (pairs["ztd"].astype(float) - pairs["ztd_gnss"])
     deviation = (error - error.groupby(sample).transform("median")).abs()
-    spread = (1.4826 * deviation.groupby(sample).transform("median")).clip(lower=LEAST_SPREAD)
+    # Of a normal distribution, 80 % lies within 1.28 sigma. The median would cut off half of a two-humped one.
+    spread = (deviation.groupby(sample).transform("quantile", 0.8) / 1.2816).clip(lower=LEAST_SPREAD)
     kept = deviation <= rules.outlier_sigmas * spread
     samples["pairs"] = kept.groupby(sample).sum()
     samples["completeness"] = _completeness(pairs, sample, kept)

@@ -1,0 +1,141 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+
+from tests.simulated_pairs import cmonoc_sites, fit, labelled_samples, random_sites, scores
+from tmgrid.core.errors import InputError
+from tmgrid.models.accuracy.clustering import best_cut, fuzzy_c_means
+from tmgrid.models.accuracy.evidence import fit_by_evidence
+from tmgrid.models.accuracy.inputs import positions
+from tmgrid.models.accuracy.model import AccuracyModel
+from tmgrid.models.accuracy.places import block_folds, count_places
+from tmgrid.models.accuracy.rbf_search import Problem, ridge_weights
+from tmgrid.storage.netcdf import read_netcdf, write_netcdf
+
+TESTS = ["test_years", "test_stations"]
+QUICK = {"weather_units": 12, "terrain_units": 8, "particles": 4, "iterations": 3}
+
+
+@pytest.fixture(scope="module")
+def samples():
+    return labelled_samples(random_sites(48), "sum")
+
+
+@pytest.fixture(scope="module")
+def models(samples):
+    paper = fit(samples, "rbf", label="paper", search="paper", **QUICK | {"particles": 30, "iterations": 120})
+    return [fit(samples, "mean"), fit(samples, "rbf", **QUICK), paper, fit(samples, "smooth")]
+
+
+def test_on_simulated_pairs_at_the_cmonoc_sites(real_data):
+    samples = labelled_samples(cmonoc_sites(real_data), "product", hours=3)
+    table = scores(samples, [fit(samples, name) for name in ("mean", "rbf", "smooth")])
+    rmse = table["rmse"].unstack()[TESTS]
+    assert (rmse.loc["rbf"] <= 0.6 * rmse.loc["mean"]).all()
+    assert (rmse.loc["smooth"] <= rmse.loc["rbf"]).all()
+    assert table["interval_coverage"].unstack()[TESTS].stack().between(0.85, 0.95).all()
+
+
+def test_no_model_finds_a_pattern_in_noise():
+    samples = labelled_samples(random_sites(48, seed=1), "nothing", site_scatter=0)
+    paper = fit(samples, "rbf", label="paper", search="paper", particles=20, iterations=60)
+    models = [fit(samples, "mean"), fit(samples, "rbf", particles=4, iterations=3), paper, fit(samples, "smooth")]
+    rmse = scores(samples, models)["rmse"].unstack()[TESTS]
+    assert (rmse <= 1.1 * rmse.loc["mean"]).all(axis=None)
+
+
+def test_every_model_learns_from_a_small_network(samples, models):
+    rmse = scores(samples, models)["rmse"].unstack()[TESTS]
+    assert (rmse.drop("mean") < 0.7 * rmse.loc["mean"]).all(axis=None)
+
+
+def test_a_file_gives_back_the_model(samples, models, tmp_path):
+    for model in models:
+        model.save(tmp_path / "model.nc")
+        loaded = AccuracyModel.load(tmp_path / "model.nc")
+        assert loaded.label == model.label
+        pd.testing.assert_frame_equal(loaded.predict(samples), model.predict(samples))
+    write_netcdf(read_netcdf(tmp_path / "model.nc").drop_vars("stations"), tmp_path / "cut.nc")
+    with pytest.raises(InputError, match="cut.nc: not an accuracy model"):
+        AccuracyModel.load(tmp_path / "cut.nc")
+
+
+def test_the_same_seed_gives_the_same_model(samples, models):
+    assert fit(samples, "rbf", **QUICK).label == models[1].label != fit(samples, "rbf", seed=1, **QUICK).label
+
+
+def test_wild_inputs_are_flagged_and_never_give_a_negative_value(samples, models):
+    usual = samples[samples["test_set"] == "train"]
+    for model in models:
+        assert not model.predict(usual)["unfamiliar"].any()
+        for change in ({"height": 30_000}, {"es_mean": -90}, {"lat": -40}, {"far_std": 0, "near_std": 9000}):
+            estimates = model.predict(usual.assign(**change))
+            assert estimates["unfamiliar"].all()
+            assert estimates.eval("0 < ztd_rms_low <= ztd_rms <= ztd_rms_high < 100").all()
+
+
+def test_a_row_that_lacks_a_feature_gets_nan(samples, models):
+    estimates = models[0].predict(samples.assign(ts_std=samples["ts_std"].mask(samples.index == 3)))
+    assert estimates.isna().all(axis=1).equals(pd.Series(samples.index == 3))
+
+
+def test_a_season_that_was_not_seen(samples):
+    winter = fit(samples[samples["month"].isin([12, 1, 2])], "mean")
+    assert not winter.seen_every_season
+    assert winter.predict(samples[samples["month"] == 1].assign(month=7))["unfamiliar"].all()
+    assert fit(samples[samples["month"].isin([2, 3, 8, 9])], "mean").seen_every_season
+    lone = samples["month"].isin([2, 3, 8]) | (samples["station"] == samples.query("test_set == 'train'").station.min())
+    assert not fit(samples[lone], "mean").seen_every_season
+
+
+def test_a_network_across_the_date_line_is_like_any_other(samples, models):
+    moved = samples.assign(lon=(samples["lon"] + 80 + 180) % 360 - 180)
+    estimates = fit(moved, "rbf", **QUICK).predict(moved)
+    np.testing.assert_allclose(estimates, models[1].predict(samples), rtol=1e-3, atol=1e-6)
+
+
+def test_distance_is_along_the_ground(samples, models):
+    north = samples[samples["test_set"] == "train"].nlargest(1, "lat")
+    assert models[0].predict(north.assign(lat=90))["station_distance"].item() == pytest.approx(
+        (90 - north["lat"].item()) * 111.195, rel=1e-5
+    )
+
+
+def test_stations_in_one_town_are_one_place_and_share_a_fold(samples):
+    twins = pd.concat([samples, samples.assign(lat=samples["lat"] + 0.02)], ignore_index=True)
+    assert count_places(twins) == count_places(samples)
+    fold = block_folds(twins, 5, np.random.default_rng(0))
+    assert np.array_equal(*np.split(fold, 2))
+    points = positions(twins)
+    assert np.median(np.linalg.norm(points[fold == 0, None] - points[fold != 0], axis=2).min(axis=1)) > 150
+
+
+def test_clustering_finds_well_separated_groups():
+    rng = np.random.default_rng(0)
+    truth = np.array([(x, y) for x in range(4) for y in range(3)], float)
+    points = truth.repeat(30, axis=0) + rng.normal(0, 0.04, (360, 2))
+    start = best_cut(points, 8, 20)
+    assert len(start) == 12
+    centres = fuzzy_c_means(points, start + rng.normal(0, 0.15, start.shape))
+    assert np.linalg.norm(centres[:, None] - truth, axis=2).min(axis=0).max() < 0.03
+
+
+def test_the_weights_are_those_of_ridge_regression():
+    rng = np.random.default_rng(0)
+    problem = Problem(rng.random((200, 5)), rng.random((9, 3)), rng.integers(9, size=200), rng.random(200))
+    widths = rng.uniform(0.3, 1, 8)
+    u, v = np.exp(-problem.weather / 2 / widths[:5] ** 2), np.exp(-problem.terrain / 2 / widths[5:] ** 2)
+    design = (u[:, :, None] * v[problem.site, None]).reshape(200, 15)
+    expected = Ridge(1e-3 * (design**2).sum(), fit_intercept=False).fit(design, problem.target - problem.target.mean())
+    np.testing.assert_allclose(ridge_weights(problem, widths, 1e-3).ravel(), expected.coef_, rtol=1e-7)
+
+
+def test_the_evidence_keeps_what_matters_and_finds_the_sites_variance():
+    rng = np.random.default_rng(0)
+    site, useful, useless = np.arange(400).repeat(10), rng.normal(size=(4000, 2)), rng.normal(size=(4000, 30))
+    target = 3 + useful @ [1, -2] + rng.normal(0, 0.5, 400)[site] + rng.normal(0, 0.3, 4000)
+    found = fit_by_evidence([useful, useless], site, target)
+    np.testing.assert_allclose(found.coefficients[:2], [1, -2], atol=0.02)
+    assert np.abs(found.coefficients[2:]).max() < 0.005
+    assert (found.intercept, found.offset_variance) == pytest.approx((3, 0.25), abs=0.06)
