@@ -62,6 +62,7 @@ def load(tmp_path):
         ("directory: out", r'directory: "C:\data"', "write paths with / or in single quotes"),
         ("era5/*.nc", "*.nc", "put a value that starts with * in quotes"),
         ("  west", "\twest", "line 3: not valid YAML"),
+        ("name: box", "name:\xa0box", "line 1 has a no-break space"),
         ("  east", " east", "line 4: not valid YAML"),
         ("name: box", "name: !!python/name:os.system box", "line 1: the tag"),
         ("name: box", "name: &a [*a]", "aliases expand past the limit"),

@@ -112,12 +112,15 @@ def spell(place: Place) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in place).removeprefix(".")
 
 
-def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> RecipeError:
+def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> RecipeError:
     cause = ", ".join(part for part in (error.context, error.problem) if part)
     marks = sorted({mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark}) or [1]
     if "block" in (error.context or ""):  # the block's start says nothing of the fault
         marks, cause = marks[-1:], f"{cause}; check the indentation"
     hint = next((f"; {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, cause)), "")
+    if (space := content.find("\xa0".encode())) >= 0:
+        line = content.count(b"\n", 0, space) + 1
+        hint = f"; line {line} has a no-break space, as pasted text often does, where YAML needs a plain one"
     return RecipeError(f"{path}, line {' to '.join(map(str, marks))}: not valid YAML: {cause}{hint}")
 
 
@@ -132,7 +135,7 @@ def read_yaml(path: Path) -> Document:
     try:
         root = yaml.compose(content, _Composer)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(path, error) from error
+        raise _syntax_error(path, content, error) from error
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise RecipeError(f"{path}, line {line}: is not UTF-8 text ({error.reason}); save it as UTF-8") from error

@@ -1,11 +1,12 @@
 """Values at stations from the stored grids: carry the four nodes to the station's height, then interpolate."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from tmgrid.core.parallel import run_all
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics import slab
@@ -16,7 +17,6 @@ from tmgrid.storage.series import places_of
 from tmgrid.storage.store import Store, open_dataset
 
 _LEAST_WEIGHT = 0.5  # of the nodes within reach; those beyond it are left out
-_MOST_THREADS = 8
 
 
 class Carrier:
@@ -53,8 +53,7 @@ class Carrier:
 
     def read(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The times of these days, their values (quantity, time, station), and their status (time, station)."""
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            values = np.concatenate(list(pool.map(self._day, days)), axis=1)
+        values = np.concatenate(run_all([partial(self._day, day) for day in days]), axis=1)
         steps = np.r_[tuple(map(self._store.day_slice, days))]
         return self._store.times[steps], values, self._store.status[steps, None] * np.isfinite(values[0])
 
@@ -62,7 +61,7 @@ class Carrier:
 def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndarray) -> np.ndarray | None:
     """`ztd_rms` (time, station) from the land nodes around each station, if that product exists."""
     paths = [recipe.layout.folder(grid) / "accuracy.zarr" for grid in sorted(recipe.grids, key=lambda g: g.step)]
-    if not (path := next(filter(os.path.exists, paths), None)):
+    if not (path := next(filter(Path.exists, paths), None)):
         return None
     field = open_dataset(path)["ztd_rms"]
     lat, lon, _ = places_of(stations).T

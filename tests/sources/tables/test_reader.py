@@ -54,6 +54,7 @@ WAYS = {
     "usual names": "\n".join(["Site,EPOCH,Latitude (°N),Long,Height (m a.s.l.),ZTD,Temperature [K]", *ROWS]),
     "chinese names": "\n".join(["站号,世界时,纬度,经度,海拔（米）,天顶总延迟,气温/K", *ROWS]),
     "units row": "\n".join([HEADER, ",UTC,deg,deg,m,[m],(K)", *ROWS]),
+    "row of dashes": "\n".join([HEADER, ",,-,-,-,-,-", *ROWS]),
     "celsius": CLEAN.replace(",ts", ",T (℃)").replace("290.15", "17").replace("280.65", "7.5"),
     "millimetres": CLEAN.replace("ztd", "ztd_mm")
     .replace("2.2001", "2200.1")
@@ -114,6 +115,7 @@ def test_a_dataframe_meets_the_same_rules():
         (CLEAN.replace("2.4", "2,4"), "row 3: has 8 cells, but the header has 7"),
         (CLEAN.replace(",2.4", ""), "row 3: has 6 cells"),
         (CLEAN.replace("NA", '"NA'), "a quote is not closed"),
+        (CLEAN.replace("NA", '"NA').replace("北京", '"北京'), "a quote is not closed"),
         (CLEAN.replace("-30.5", "95"), "row 3, column 'lat': '95' is not between -90 and 90"),
         (CLEAN.replace("-30.5", "30.5E"), "row 3, column 'lat'"),
         (CLEAN.replace("height", "Height"), "column 'Height': does not say its datum"),
@@ -162,6 +164,10 @@ def test_options_settle_what_a_table_does_not_say(read, tmp_path, monkeypatch):
 def test_unknown_columns_pass_through_as_typed(read):
     table = read('id,name,ts,serial,note\n01,North,290,0012,"a, ""b""\nc"\n')
     assert table.iloc[0].tolist() == ["01", "North", 290, "0012", 'a, "b"\nc']
+
+
+def test_ids_that_were_formatted_as_numbers(read):
+    assert read('station\n59758.0\n"59,758"\n007\n')["station"].tolist() == ["59758", "59758", "007"]
 
 
 def test_an_impossible_measurement_is_left_out_and_counted(read, caplog):
@@ -214,6 +220,8 @@ def test_stations_need_one_whole_position(tmp_path):
         ("time (BJT)", "2020-02-01 02:00"),
         ("北京时", "2020-02-01 02:00"),
         ("北京时间", "2020-02-01 02:00"),
+        ('"Time (local, UTC + 8)"', "2020-02-01 02:00"),
+        ("time,second", "2020-01-31 18:00,place"),
         ("time_utc+8", "2020-02-01 02:00"),
         ("Time (America/New_York)", "2020-01-31 13:00"),
         ("time (UTC+6)", "2020-01-31 24:00"),

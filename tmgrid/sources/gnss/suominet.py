@@ -24,6 +24,8 @@ def read(member: Member) -> Solution:
     text = text_of(member)
     check_last_line(member.label, text)
     rows = Rows.of_block(member.label, text, 0, None, 7)
+    if not rows.words:
+        raise InputError(f"{member.label}: is empty")
     day, pwv = rows.numbers(0), rows.numbers(1)
     columns = {
         "time": dates.snapped(rows.checked(dates.from_day_of_year(np.full_like(day, int(name[2])), day)), _PRECISION),

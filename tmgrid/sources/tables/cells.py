@@ -121,18 +121,27 @@ def _columns_of_rows(label: str, rows: pa.ListArray, width: int, skipped: int) -
     return [pa.chunked_array([cells.take(np.where(used, starts + n, len(cells) - 1))]) for n in range(width)]
 
 
-def _delimited(label: str, body: bytes, separator: str, width: int, skipped: int) -> list[pa.ChunkedArray]:
-    names = [str(n) for n in range(width)]
+def _regular_columns(body: bytes, separator: str, width: int) -> list[pa.ChunkedArray] | None:
+    """None for what Arrow refuses or would misread: ragged rows, a space before a quote, an unclosed quote."""
+    names, quoted = [str(n) for n in range(width)], b'"' in body
+    if quoted and (f'{separator} "'.encode() in body or body.count(b'"') % 2):
+        return None
     try:
-        if b'"' not in body:  # Arrow would let an unclosed quote swallow the rows after it
-            return pyarrow.csv.read_csv(
-                pa.BufferReader(body),
-                pyarrow.csv.ReadOptions(column_names=names),
-                pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-            ).columns
+        columns = pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=quoted),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        ).columns
     except pa.ArrowInvalid:
-        pass
+        return None
+    lines = body.count(b"\n") + (not body.endswith(b"\n")) if quoted else len(columns[0])
+    return columns if len(columns[0]) == lines else None
+
+
+def _delimited(label: str, body: bytes, separator: str, width: int, skipped: int) -> list[pa.ChunkedArray]:
+    if columns := _regular_columns(body, separator, width):
+        return columns
     reader = csv.reader(io.StringIO(body.decode()), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         rows = pa.array(reader, pa.list_(pa.string()))
@@ -161,7 +170,7 @@ def _text_cells(member: Member, options: TableOptions) -> tuple[list[str], list[
         member.label, [line.decode()[:20_000].rstrip("\n") for line in top], options
     )
     body = content[sum(map(len, top[:skipped])) :]
-    while not header[-1].strip() and not _regular(top[skipped:], separator, len(header)):
+    while not header[-1].strip() and not _all_as_wide(top[skipped:], separator, len(header)):
         header = header[:-1]
     _check_width(member.label, len(header))
     if separator == _BLANKS:
@@ -173,7 +182,7 @@ def _text_cells(member: Member, options: TableOptions) -> tuple[list[str], list[
     return header, _delimited(member.label, body, separator, len(header), skipped), skipped
 
 
-def _regular(lines: list[bytes], separator: str, width: int) -> bool:
+def _all_as_wide(lines: list[bytes], separator: str, width: int) -> bool:
     return all(line.count(separator.encode()) + 1 >= width for line in lines if line.strip())
 
 
@@ -208,13 +217,13 @@ def _workbook_cells(member: Member, options: TableOptions) -> tuple[list[str], l
 
 
 def _take_units_row(columns: list[Column]) -> None:
-    """Move a first row that holds units, and no value, into the headers."""
+    """Move a first row that holds units or dashes, and no value, into the headers."""
     known = [(column, parse_header(column.header).name, column.text[0].as_py()) for column in columns]
     notes = [
         (column, cell.strip("()[] ")) for column, name, cell in known if name and is_note(name, cell.strip("()[] "))
     ]
     has_value = any(re.match(r"[-+]?\.?\d", cell) for _, name, cell in known if name)
-    if notes and not has_value:
+    if (notes and not has_value) or all(not cell.strip("-") for _, _, cell in known):
         for column, note in notes:
             column.header += f" ({note})"
         for column in columns:

@@ -55,6 +55,8 @@ def _station_names(column: Column, required: bool) -> pd.Series:
         raise column.error(empty, "names no station")
     coded = column.text.combine_chunks().dictionary_encode()
     names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in coded.dictionary.to_pylist()]
+    if all(re.fullmatch(r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?", name) for name in names):  # ids formatted as numbers
+        names = [re.sub(r"[.,]0$|,", "", name) for name in names]
     return pa.array(names, pa.large_string()).take(coded.indices).to_pandas()
 
 

@@ -115,6 +115,8 @@ def _day(parts: dict[str, Column], options: TableOptions) -> _Reading | None:
 
 
 def _add_clock(day: _Reading, parts: dict[str, Column]) -> _Reading:
+    if np.any(day.times > day.times.astype("M8[D]")):  # it has a time of day, which other columns can only repeat
+        return day
     clock = parts.get("time") or parts.get("hour")
     used = [parts[name] for name in ("hour", "minute", "second") if name in parts]
     zones = day.zones
@@ -131,11 +133,8 @@ def _add_clock(day: _Reading, parts: dict[str, Column]) -> _Reading:
         seconds = np.where((seconds >= 0) & (seconds <= 86400), seconds, np.nan)
     else:
         return day
-    midnight = day.times.astype("M8[D]").astype("M8[ms]")
     _checked(used[0], dates.after(np.array(0, "M8[ms]"), seconds), "is not a time of day")
-    if np.any(day.times > midnight):  # the date has a time of its own, and the other column repeats it
-        return day
-    return _Reading(dates.after(midnight, seconds), [*used, *day.columns], zones)
+    return _Reading(dates.after(day.times, seconds), [*used, *day.columns], zones)
 
 
 def _to_utc(column: Column, times: np.ndarray, zone: Zone) -> np.ndarray:
@@ -153,7 +152,7 @@ def _table_zone(reading: _Reading, options: TableOptions) -> tuple[Zone, str] | 
     """The zone that the header or else the options state, and which of them did."""
     for column in reading.columns:
         note = parse_header(column.header).note
-        for word in [note, *re.split(r"[,;]\s*|\s+", note)]:
+        for word in [note, *re.split(r"[,;\s]+", re.sub(r"\s*([-+])\s*", r"\1", note))]:
             try:
                 return parse_zone(word), "as the header says"
             except ValueError:
