@@ -40,4 +40,6 @@ class Era5:
         return (time.astype("M8[M]") + 1).astype("M8[m]") + self.final_delay <= period.now()
 
     def dataset(self, times, lat, lon, levels=LEVELS):
-        return weather(times, lat, lon, ["0001" if self.is_final(time) else "0005" for time in times], levels)
+        dataset = weather(times, lat, lon, ["0001" if self.is_final(time) else "0005" for time in times], levels)
+        dataset.t.values = np.maximum(dataset.t.values, 180)  # a stratosphere
+        return dataset

@@ -8,7 +8,6 @@ from tests.soundings import csv, igra, levels, station_list
 from tests.standins import Reply, serve_files
 from tests.standins.era5 import Clock
 from tmgrid.core.errors import InputError, RecipeError, TryLaterError
-from tmgrid.core.grid import Region
 from tmgrid.sources import download
 from tmgrid.sources.soundings import fetch_igra, fetch_wyoming, read_soundings
 
@@ -53,7 +52,7 @@ def server(monkeypatch, clock, waits):
 
 
 def test_igra_by_region_and_years(server):
-    table = read_soundings(fetch_igra(region=Region(west=70, east=140, south=0, north=55), years=[2020])).table
+    table = read_soundings(fetch_igra(region={"west": 70, "east": 140, "south": 0, "north": 55}, years=[2020])).table
     assert table[["station", "height"]].values.tolist() == [["CHM00059758", 70]]
 
 
@@ -83,7 +82,7 @@ def test_wyoming_is_asked_politely_and_only_once(server, waits):
     server.fail(Reply(body=b"Unable to retrieve the data for 06610 at 2020-07-01 12:00:00."), on="07-01 12")
     paths = fetch_wyoming(stations=[6610], **DAYS)
     assert read_soundings(paths).table.station.tolist() == ["06610"] * 2
-    assert fetch_wyoming(stations=["06610"], **DAYS) == paths
+    assert fetch_wyoming(stations="06610", **DAYS) == paths
     assert len(server.requests) == 4 and waits == [1.0] * 4
 
 

@@ -16,7 +16,7 @@ from tmgrid.core.source_recipe import Cache, RemoteWeather
 from tmgrid.core.variables import Status
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.sources import cache, download
-from tmgrid.sources.weather.cds import Cds
+from tmgrid.sources.weather.cds import Cds, _checked_status
 from tmgrid.sources.weather.cds_account import find_account
 from tmgrid.sources.weather.holdings import Box
 from tmgrid.sources.weather.provider import Request
@@ -115,6 +115,11 @@ def test_a_partial_newest_day_is_completed_later(server, clock):
     assert server.submitted[-1]["time"] == ["12:00", "18:00"]
 
 
+def test_the_usual_delay_is_not_a_hole(clock):
+    horizon = provider().horizon()
+    assert (str(horizon.due), str(horizon.latest)) == ("2024-03-13T23:00", "2024-03-15T07:00")
+
+
 def test_a_day_that_is_not_there_yet_is_asked_for_once(server):
     assert "is available yet" in fetch("2024-03-16").problem
     assert sum("execution" in path for path in server.requests) == 1
@@ -186,6 +191,14 @@ def test_an_unsound_result_does_not_enter_the_cache(server, encode, cause):
     delivery = fetch()
     assert cause in delivery.problem and not delivery.paths
     assert not (cache.cache_dir() / "era5").exists()
+
+
+def test_a_real_file_from_the_cds_passes_the_checks(real_data):
+    for path in real_data.glob("era5/*.grb"):
+        field = scan_file(path)[0]
+        box = Box(field.lat.max(), field.lon.min(), field.lat.min(), field.lon.max())
+        status = _checked_status(path, field.times[0].astype("M8[D]"), box)
+        assert status.sum() == status[field.times[0].item().hour] == Status.FINAL
 
 
 def test_final_data_are_probed_for_cheaply_and_replace_the_preliminary(server, clock):

@@ -12,6 +12,7 @@ import numpy as np
 from tmgrid.core import period
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.grid import Region
+from tmgrid.core.recipe_file import from_arguments
 from tmgrid.sources import cache
 from tmgrid.sources.download import NotFoundError, fetch, service_url
 from tmgrid.sources.soundings import igra, wyoming_csv, wyoming_pages
@@ -19,6 +20,7 @@ from tmgrid.sources.soundings.blocks import texts
 from tmgrid.sources.soundings.read import STATION_LIST, read_station_list
 
 log = logging.getLogger(__name__)
+Stations = Sequence[str | int] | str | int
 
 IGRA_URL = "https://www.ncei.noaa.gov/data/integrated-global-radiosonde-archive"
 WYOMING_URL = "https://weather.arcc.uwyo.edu/wsgi/sounding"
@@ -34,22 +36,23 @@ def _check_igra(path: Path) -> None:
         raise InputError("it holds no sounding")
 
 
-def _wmo_number(station: str | int) -> str:
-    return str(station).strip().upper().zfill(5 if str(station).isdigit() else 0)
+def _names(stations: Stations) -> list[str]:
+    """With the leading zeros that a WMO number loses as an integer."""
+    names = (str(each).strip().upper() for each in ([stations] if isinstance(stations, str | int) else stations))
+    return list(dict.fromkeys(name.zfill(5) if name.isdigit() else name for name in names))
 
 
-def _igra_identifier(station: str | int, known: Iterable[str]) -> str:
-    name = _wmo_number(station)
+def _igra_identifier(name: str, known: Iterable[str]) -> str:
     found = next((each for each in known if name == each or each[2:] == f"M000{name}"), None)
     if found is None:
-        raise RecipeError(f"{station} is not in IGRA's station list; give an id such as CHM00059758, or a WMO number")
+        raise RecipeError(f"{name} is not in IGRA's station list; give an id such as CHM00059758, or a WMO number")
     return found
 
 
 def fetch_igra(
     *,
-    stations: Sequence[str | int] | None = None,
-    region: Region | None = None,
+    stations: Stations | None = None,
+    region: Region | dict[str, float] | None = None,
     years: Iterable[int] | None = None,
     url: str | None = None,
 ) -> list[Path]:
@@ -69,8 +72,9 @@ def fetch_igra(
     )
     table = read_station_list(listing)
     if stations:
-        table = table.loc[list(dict.fromkeys(_igra_identifier(station, table.index) for station in stations))]
+        table = table.loc[list(dict.fromkeys(_igra_identifier(name, table.index) for name in _names(stations)))]
     if region:
+        region = region if isinstance(region, Region) else from_arguments(Region, region)
         table = table[region.contains(table.lat.to_numpy(), table.lon.to_numpy())]
     if years:
         table = table[(table.first_year <= max(years)) & (table.last_year >= min(years))]
@@ -95,20 +99,22 @@ def _check_wyoming(path: Path) -> None:
         raise InputError("it holds no sounding")
 
 
+def _name(station: str, time: dt.datetime, suffix: str) -> str:
+    return f"wyoming/{station}/{station}_{time:%Y%m%d%H}.{suffix}"
+
+
 def _fetch_sounding(base: str, station: str, time: dt.datetime) -> Path | None:
-    name = f"wyoming/{station}/{station}_{time:%Y%m%d%H}"
-    absence = cache.cache_path(f"{name}.none")
-    if absence.exists():
+    if cache.cache_path(_name(station, time, "none")).exists():
         return None
     query = urlencode({"type": "TEXT:CSV", "datetime": str(time), "id": station}, safe=":", quote_via=quote)
     try:
-        return fetch(f"{base}?{query}", f"{name}.csv", check=_check_wyoming, pause=PAUSE)
+        return fetch(f"{base}?{query}", _name(station, time, "csv"), check=_check_wyoming, pause=PAUSE)
     except NotFoundError:
         return None
 
 
 def _remember_absence(station: str, time: dt.datetime) -> None:
-    absence = cache.cache_path(f"wyoming/{station}/{station}_{time:%Y%m%d%H}.none")
+    absence = cache.cache_path(_name(station, time, "none"))
     if not absence.exists() and np.datetime64(time) + _SETTLING < period.now():
         with cache.staging() as partial:
             partial.touch()
@@ -117,7 +123,7 @@ def _remember_absence(station: str, time: dt.datetime) -> None:
 
 def fetch_wyoming(
     *,
-    stations: Sequence[str | int],
+    stations: Stations,
     start: dt.date,
     end: dt.date,
     hours: Sequence[int] = (0, 12),
@@ -125,7 +131,7 @@ def fetch_wyoming(
 ) -> list[Path]:
     """A file for each sounding that these WMO stations have from the first to the last day."""
     base = service_url("wyoming", WYOMING_URL, url)
-    numbers = [_wmo_number(station) for station in stations]
+    numbers = _names(stations)
     if wrong := [number for number in numbers if not re.fullmatch(r"[0-9]{5}", number)]:
         raise RecipeError(f"wyoming needs WMO numbers such as 59758, not {wrong[0]!r}")
     days = np.arange(np.datetime64(start, "D"), min(np.datetime64(end, "D"), period.now().astype("M8[D]")) + 1)

@@ -20,7 +20,7 @@ from tmgrid.sources import cache
 from tmgrid.sources.download import NEVER, Deadline, NotFoundError
 from tmgrid.sources.weather.cds_account import find_account
 from tmgrid.sources.weather.field import Field
-from tmgrid.sources.weather.holdings import STEP, Box, hours_of
+from tmgrid.sources.weather.holdings import HOUR, STEP, Box, hours_of
 from tmgrid.sources.weather.origins import CREDITS
 from tmgrid.sources.weather.provider import Horizon, Request
 from tmgrid.sources.weather.remote import USUAL_DELAY, RemoteProvider
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 VARIABLES = {"t": "temperature", "q": "specific_humidity", "z": "geopotential"}
 LEVELS = [1, 2, 3, 5, 7, 10, 20, 30, 50, 70, *range(100, 250, 25), *range(250, 750, 50), *range(750, 1001, 25)]
-GRACE = 2 * DAY  # past the usual delay, before an absent step is a hole
+GRACE = 2 * DAY  # past the usual delay, before an absent day is a hole
 FINAL_SOONEST, FINAL_USUALLY = 45 * DAY, 65 * DAY  # after a month's end
 PROBE_PATIENCE = 600.0  # seconds, since new days wait meanwhile
 _making_jobs = threading.Lock()
@@ -97,7 +97,7 @@ class Cds(RemoteProvider):
 
     def horizon(self) -> Horizon:
         latest = (period.now() - USUAL_DELAY).astype("M8[h]").astype("M8[m]")
-        return Horizon(due=latest - GRACE, latest=latest)
+        return Horizon(due=day_of(latest - GRACE) + DAY - HOUR, latest=latest)
 
     def bytes_per_hour(self) -> int:
         return len(VARIABLES) * len(LEVELS) * (2 * self.box.nodes + 120)  # a GRIB message of 16-bit values
