@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from tmgrid.storage.netcdf import write_netcdf
 _FORMULA = r"^\s*[=+\-@]"
 _NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$|^-$"
 _NEEDS_QUOTES = '[",;\t\r\n]'  # a spreadsheet may split at semicolons and tabs too
-_BATCH = 200_000
+_BATCH = 100_000
 _NETCDF = (".nc", ".nc4")
 _CSV = (".csv", ".txt", ".gz")
 
@@ -41,7 +42,7 @@ def _safe_text(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(text, _NEEDS_QUOTES), quoted, text)
 
 
-def _cells(series: pd.Series) -> pa.Array:
+def _cells(series: pd.Series, end: str) -> pa.Array:
     """A column as CSV text. Repeated values, such as names and positions, are spelled once."""
     values = pa.array(series.astype("string") if series.dtype == object else series, from_pandas=True)
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
@@ -53,19 +54,24 @@ def _cells(series: pd.Series) -> pa.Array:
     text = distinct.cast(pa.string())
     if pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type):
         text = _safe_text(text)
-    return text.take(coded.indices).fill_null("")
+    return pc.binary_join_element_wise(text, end, "").take(coded.indices).fill_null(end)
+
+
+def _lines(batch: pd.DataFrame) -> pa.Buffer:
+    last = batch.shape[1] - 1
+    lines = pc.binary_join_element_wise(*(_cells(batch.iloc[:, n], "\n" * (n == last)) for n in range(last + 1)), ",")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Arrow's own writer would quote every text. Its kernels release the GIL, so batches run in threads."""
     header = ",".join(_safe_text(pa.array([str(name) for name in table.columns], pa.string())).to_pylist())
-    with pa.output_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as file:
+    batches = [table.iloc[start : start + _BATCH] for start in range(0, len(table), _BATCH)]
+    compression = "gzip" if path.suffix.lower() == ".gz" else None
+    with pa.output_stream(path, compression=compression) as file, ThreadPoolExecutor(min(pa.cpu_count(), 4)) as pool:
         file.write(_byte_order_mark(table, header) + header.encode() + b"\n")
-        for start in range(0, len(table), _BATCH):
-            batch = table.iloc[start : start + _BATCH]
-            cells = [_cells(batch.iloc[:, n]) for n in range(batch.shape[1])]
-            cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
-            lines = pc.binary_join_element_wise(*cells, ",")
-            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
+        for lines in pool.map(_lines, batches):
+            file.write(lines)
 
 
 def _byte_order_mark(table: pd.DataFrame, header: str) -> bytes:

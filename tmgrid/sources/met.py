@@ -82,8 +82,8 @@ def _read_rinex(member: Member) -> pd.DataFrame:
         raise InputError(f"{member.label}: its TYPES OF OBSERV hold neither pressure (PR) nor temperature (TD)")
     if len(text) > start and not re.search(r"(\.\d+|\n) *$", text[-100:]):
         raise DamagedFileError(f"{member.label}: its last line is cut short")
-    rows = Rows(member.label, _records(member.label, text, start, len(types)), 6 + len(types))
-    absent = np.full(len(rows.words), np.nan)
+    rows = Rows.of_lines(member.label, _records(member.label, text, start, len(types)), 6 + len(types))
+    absent = np.full(len(rows.lines), np.nan)
     ps, celsius, rh = (rows.numbers(6 + types.index(kind)) if kind in types else absent for kind in ("PR", "TD", "HR"))
     silent = (celsius == 0) & ~(ps > 0) & ~(rh > 0)  # a logger writes zeros when its sensors are off
     table = pd.DataFrame(

@@ -29,7 +29,7 @@ def read(member: Member) -> Solution:
         if len(words) == 6 + len(names):  # an instant, not an interval
             words = words[:6] + words
         numbered.append((number, line.split()[:1] + words))
-    rows = Rows(member.label, numbered, 13 + len(names))
+    rows = Rows.of_lines(member.label, numbered, 13 + len(names))
     start, end = rows.calendar(1), rows.calendar(7)
     columns = {
         "time": gps_to_utc(start + (end - start) // 2),

@@ -1,7 +1,7 @@
 """What the GNSS text formats share: rows of words, calendars and Earth-centred positions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -41,26 +41,46 @@ def _number(word: str) -> float:
     return np.nan if not word.strip("* ") else float(word)  # Fortran prints stars for what does not fit
 
 
+@dataclass
 class Rows:
-    """The words of a block of lines, without blank lines and comments."""
+    """The words of a block of lines, end to end, `stride` of them to a row."""
 
-    def __init__(self, label: str, numbered: Iterable[tuple[int, list[str]]], width: int) -> None:
-        rows = [(number, words) for number, words in numbered if words]
-        self.label, self.lines, self.words = label, [row[0] for row in rows], [row[1] for row in rows]
-        if self.words and min(map(len, self.words)) < width:
-            row = next(n for n, words in enumerate(self.words) if len(words) < width)
-            raise self.error(row, f"has {len(self.words[row])} values, where {width} are expected")
+    label: str
+    lines: Sequence[int]  # each row's line in the file
+    words: list[str]
+    stride: int
+
+    @classmethod
+    def of_lines(cls, label: str, numbered: Iterable[tuple[int, list[str]]], width: int) -> "Rows":
+        """The first `width` words of each line that is not blank."""
+        lines, flat = [], []
+        for number, words in numbered:
+            if 0 < len(words) < width:
+                raise InputError(f"{label}, line {number}: has {len(words)} values, where {width} are expected")
+            if words:
+                lines.append(number)
+                flat += words[:width]
+        return cls(label, lines, flat, width)
 
     @classmethod
     def of_block(cls, label: str, text: str, start: int, end: int | None, width: int) -> "Rows":
-        lines = enumerate(text[start:end].split("\n"), text.count("\n", 0, start) + 1)
-        return cls(label, ((n, line.split()) for n, line in lines if not line.startswith(("*", "#"))), width)
+        """Without comments. A regular block is split in one go, with a mark for each line's end."""
+        while text.startswith("*", start) and (next_line := text.find("\n", start) + 1):
+            start = next_line
+        block, first = text[start:end], text.count("\n", 0, start) + 1
+        words, count = block.replace("\n", " * ").split(), block.count("\n")
+        stride = len(words) // max(count, 1)
+        plain = "*" not in block and "#" not in block and len(words) == count * stride
+        if plain and stride > width and words[stride - 1 :: stride].count("*") == count:
+            return cls(label, range(first, first + count), words, stride)
+        lines = enumerate(block.split("\n"), first)
+        return cls.of_lines(label, ((n, line.split()) for n, line in lines if not line.startswith(("*", "#"))), width)
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.label}, line {self.lines[row]}: {cause}")
 
     def column(self, index: int) -> list[str]:
-        return [words[index] for words in self.words]
+        return self.words[index :: self.stride]
 
     def numbers(self, index: int) -> np.ndarray:
         column = self.column(index)

@@ -96,7 +96,7 @@ def _epochs(rows: Rows) -> np.ndarray:
     if not _EPOCH.fullmatch(joined):
         row = next(n for n, word in enumerate(words) if not _EPOCH.fullmatch(f"{word} "))
         raise rows.error(row, f"{words[row][:40]!r} is not an epoch such as 2024:014:01800")
-    packed = np.array(joined.replace(":", "").split(), np.int64)
+    packed = np.fromstring(joined.replace(":", ""), np.int64, len(words), sep=" ")
     year, day, second = packed // 10**8, packed // 10**5 % 1000, packed % 10**5
     midnight = dates.from_day_of_year(dates.full_year(year), day)
     return rows.checked(dates.after(midnight, np.where(second <= 86400, second, np.nan)))

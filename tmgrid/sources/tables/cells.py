@@ -39,6 +39,13 @@ class Column:
         shown = repr(cell[:60]) if cell else "an empty cell"
         return InputError(f"{self.label}, row {self.rows[first]}, column {self.header!r}: {shown} {cause}")
 
+    def distinct(self) -> tuple["Column", np.ndarray]:
+        """Each spelling once, at its first row, and every cell's index among them."""
+        coded = self.text.combine_chunks().dictionary_encode()
+        index = coded.indices.to_numpy()
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(index), prepend=-1))
+        return Column(self.label, self.header, pa.chunked_array([coded.dictionary]), self.rows[first]), index
+
 
 def mask(condition: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return condition.fill_null(False).to_numpy(zero_copy_only=False)
@@ -230,13 +237,19 @@ def _take_units_row(columns: list[Column]) -> None:
             column.text, column.rows = column.text[1:], column.rows[1:]
 
 
+def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Most columns hold no blank at all, which their raw bytes show far sooner."""
+    raw = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
+    return pc.utf8_trim_whitespace(text) if any(part.min(initial=127) <= ord(" ") for part in raw) else text
+
+
 def read_columns(member: Member, options: TableOptions) -> list[Column]:
     """Trimmed text under each header, without blank rows and repeats of the header."""
     if member.content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{member.label}: is an old or password-protected workbook; save it as .xlsx or CSV")
     reader = _workbook_cells if member.content.startswith(b"PK\x03\x04") else _text_cells
     headers, texts, skipped = reader(member, options)
-    headers, texts = [header.strip() for header in headers], [pc.utf8_trim_whitespace(text) for text in texts]
+    headers, texts = [header.strip() for header in headers], list(map(_trimmed, texts))
     blank = pc.equal(texts[0], "")
     repeat, comment = pc.equal(texts[0], headers[0]), pc.starts_with(texts[0], "#")
     if len(texts) > 1:

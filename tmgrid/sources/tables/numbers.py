@@ -1,6 +1,7 @@
 """A column of text as numbers in our units."""
 
 import logging
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -53,14 +54,8 @@ def _angles(column: Column, text: pa.ChunkedArray, name: str) -> np.ndarray:
     return np.where(mask(pc.is_in(marks, pa.array(["-", negative]))), -degrees, degrees)
 
 
-def parse_numbers(column: Column, name: str = "", mark: str = "") -> np.ndarray:
-    """NaN where a cell is empty or says that it is missing. `mark` is the table's decimal mark, if known."""
+def _typed_numbers(column: Column, name: str, mark: str) -> np.ndarray:
     text = column.text
-    if mark != ",":
-        try:
-            return _floats(pc.if_else(pc.equal(text, ""), None, text))
-        except pa.ArrowInvalid:
-            pass
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
     text = pc.if_else(pc.match_substring_regex(text, MISSING), None, text)
@@ -85,10 +80,21 @@ def parse_numbers(column: Column, name: str = "", mark: str = "") -> np.ndarray:
     return readings[mark] if mark and commas else readings["," if commas else "."]
 
 
+def parse_numbers(column: Column, name: str = "", mark: str = "") -> np.ndarray:
+    """NaN where a cell is empty or says that it is missing. `mark` is the table's decimal mark, if known."""
+    if mark != ",":
+        empty = pc.equal(column.text, "")
+        with suppress(pa.ArrowInvalid):
+            return _floats(pc.if_else(empty, None, column.text) if pc.any(empty).as_py() else column.text)
+    distinct, index = column.distinct()
+    return _typed_numbers(distinct, name, mark)[index]
+
+
 def _unit_of_values(column: Column, name: str, known: Quantity, values: np.ndarray, stated: str) -> str:
     """The stated unit, or ours, unless the values say otherwise."""
-    unit, sample = stated or known.unit, values[np.isfinite(values) & (values != 0) & ~np.isin(values, _FILL_VALUES)]
+    unit, sample = stated or known.unit, values[np.isfinite(values)]
     sample = sample[:: len(sample) // 10_000 + 1]
+    sample = sample[~np.isin(sample, [0, *_FILL_VALUES])]
 
     def fits(unit: str) -> bool:
         return 2 * known.possible(known.convert(sample, unit)).sum() >= len(sample)

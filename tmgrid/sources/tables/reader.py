@@ -53,11 +53,11 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
 def _station_names(column: Column, required: bool) -> pd.Series:
     if required and (empty := mask(pc.equal(column.text, ""))).any():
         raise column.error(empty, "names no station")
-    coded = column.text.combine_chunks().dictionary_encode()
-    names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in coded.dictionary.to_pylist()]
+    distinct, index = column.distinct()
+    names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in distinct.text.to_pylist()]
     if all(re.fullmatch(r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?", name) for name in names):  # ids formatted as numbers
         names = [re.sub(r"[.,]0$|,", "", name) for name in names]
-    return pa.array(names, pa.large_string()).take(coded.indices).to_pandas()
+    return pa.array(names, pa.large_string()).take(index).to_pandas()
 
 
 def _spare_name(header: str, taken: set[str]) -> str:

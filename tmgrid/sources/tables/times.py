@@ -1,7 +1,7 @@
 """A table's times in UTC, from whichever of its columns hold them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -75,11 +75,7 @@ def _stamps(column: Column, options: TableOptions) -> _Reading:
         return _Reading(_counted(column, "a decimal year"), [column])
     if (counts := mask(pc.match_substring_regex(head, r"^(\d{5}|1[0-8]\d{8})([.,]\d+)?$"))).any():
         raise column.error(counts, "counts from an origin; say which in the header: time (excel), (mjd) or (unix)")
-    # Stations share their epochs, so each spelling is parsed once.
-    coded = column.text.combine_chunks().dictionary_encode()
-    index = coded.indices.to_numpy()
-    distinct = replace(column, text=pa.chunked_array([coded.dictionary]))
-    distinct.rows = column.rows[np.unique(index, return_index=True)[1]]
+    distinct, index = column.distinct()  # stations share their epochs
     day, seconds, zones = dates.split_stamps(pc.utf8_upper(pc.utf8_normalize(distinct.text, "NFKC")))
     order = options.date_order or _order_in_header(note)
     times = _checked(distinct, dates.after(dates.parse_dates(distinct, day, order), seconds), unreadable)
