@@ -45,7 +45,7 @@ def _metpy_igra(text: bytes) -> pd.Series:
         header, *lines = sounding.splitlines()
         levels = np.array([(int(line[9:15]), int(line[22:27]), int(line[34:39])) for line in lines])
         pascals, tenths, depression = levels[(levels > -8888).all(axis=1)].T
-        pwv[pd.Timestamp(f"{header[13:26]}:00")] = _metpy_pwv(pascals / 100, (tenths - depression) / 10)
+        pwv[pd.Timestamp(*map(int, header.split()[1:5]))] = _metpy_pwv(pascals / 100, (tenths - depression) / 10)
     return pd.Series(pwv)
 
 

@@ -6,10 +6,12 @@ import tempfile
 import platformdirs
 
 from tmgrid.sources import cache
+from tmgrid.storage.files import file_stamp
 
 OTHER_RUN = """
 import sys
 from tmgrid.sources import cache
+from tmgrid.storage.files import file_stamp
 cache.hold(cache.cache_path("held"))
 with cache.staging() as partial:
     partial.write_bytes(b"half")
@@ -53,6 +55,11 @@ def test_users_files_are_never_removed():
     cache.discard([cache.cache_path("theirs")])
     cache.trim(0)
     assert names() == {"replaced", "theirs"}
+
+
+def test_a_file_that_two_runs_download_at_once_does_not_change_under_the_first():
+    before = file_stamp(add("a")), cache.cache_path("a").stat().st_ino
+    assert (file_stamp(add("a")), cache.cache_path("a").stat().st_ino) == before
 
 
 def test_a_held_file_stays_until_it_is_released():

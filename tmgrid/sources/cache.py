@@ -112,12 +112,18 @@ def staging(suffix: str = "") -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def admit(partial: Path, path: Path) -> None:
-    """Put a checked download in its place, and hold it."""
+def admit(partial: Path, path: Path, *, renew: bool = False) -> None:
+    """Put a checked download in its place, and hold it.
+
+    Unless it is to `renew` an old copy, one that another run has put there meanwhile stays: that run may be reading it.
+    """
     fetched = int(period.now().astype("M8[s]").astype(int))
     os.utime(partial, (fetched, fetched))
     flush_to_disk(partial)
     with locked() as own:
+        if is_download(path) and not renew:
+            _mark(path, own)
+            return
         # The receipt comes first and covers the old file too, so that a kill leaves no download without one.
         sizes = [partial.stat().st_size, *([path.stat().st_size] if is_download(path) else [])]
         (records_dir() / "total").unlink(missing_ok=True)

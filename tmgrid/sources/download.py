@@ -193,7 +193,8 @@ def fetch(
     lives. Raises `NotFoundError` or `TryLaterError`, and then leaves any older copy in place.
     """
     path = cache.cache_path(name)
-    if cache.hold(path) and _is_current(path, max_age):
+    is_cached = cache.hold(path)
+    if is_cached and _is_current(path, max_age):
         return path
 
     def attempt() -> None:
@@ -207,7 +208,7 @@ def fetch(
             except Exception as error:  # each format's reader has errors of its own
                 cause = str(error).replace(str(partial), path.name).replace(partial.name, path.name)
                 raise UnsoundReplyError(f"the reply is not the expected file ({cause})") from None
-            cache.admit(partial, path)
+            cache.admit(partial, path, renew=is_cached)
 
     NEVER.wait(pause)
     log.debug("downloading %s", shown(url))

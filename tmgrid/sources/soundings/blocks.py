@@ -15,6 +15,8 @@ from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.sources.archives import MAX_BYTES, MAX_MEMBERS, MAX_RATIO
 
 BLOCK = 2**22
+_DAMAGE: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile)
+_DAMAGE += (lzma.LZMAError, zlib.error, isal_zlib.error)
 _LIMIT = f"the limit, which is {MAX_BYTES // 10**9} GB unpacked, {MAX_RATIO} times its size and {MAX_MEMBERS:,} files"
 
 
@@ -22,9 +24,7 @@ _LIMIT = f"the limit, which is {MAX_BYTES // 10**9} GB unpacked, {MAX_RATIO} tim
 def _unpacking() -> Iterator[None]:
     try:
         yield
-    except (
-        OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, isal_zlib.error
-    ) as error:  # fmt: skip
+    except _DAMAGE as error:
         raise DamagedFileError(f"cannot be unpacked; it may be cut short ({error})") from None
 
 
