@@ -34,8 +34,10 @@ def _gfs_from_the_ground(path: Path) -> pd.DataFrame:
         while (message := eccodes.codes_grib_new_from_file(file)) is not None:
             keys = "shortName", "typeOfLevel", "level", "validityDate", "validityTime"
             name, kind, level, day, hour = (eccodes.codes_get(message, key) for key in keys)
-            fields[name, kind, level] = eccodes.codes_get_values(message)
-            lat, lon = (eccodes.codes_get_array(message, axis) for axis in ("latitudes", "longitudes"))
+            if name in ("t", "r", "2t", "2sh", "sp", "orog", "lsm"):
+                fields[name, kind, level] = eccodes.codes_get_values(message)
+            if name == "orog":
+                lat, lon = (eccodes.codes_get_array(message, axis) for axis in ("latitudes", "longitudes"))
             eccodes.codes_release(message)
     ps, height = fields["sp", "surface", 0] / 100, fields["orog", "surface", 0]
     isobars = sorted((level for name, kind, level in fields if (name, kind) == ("r", "isobaricInhPa")), reverse=True)
@@ -101,3 +103,8 @@ def real_rows(folder: Path) -> pd.DataFrame:
     """`source` names the file or station, and `kind` where its surface values come from."""
     tables = [table[COLUMNS].assign(source=source, kind=kind) for source, kind, table in _sets(folder)]
     return pd.concat(tables).dropna().query("abs(lat) < 90").reset_index(drop=True)
+
+
+def region_folds(rows: pd.DataFrame) -> np.ndarray:
+    """Six folds of 30-degree blocks, none beside another of its fold."""
+    return ((rows["lon"] % 360 // 30 + 2 * ((rows["lat"] + 90) // 30)) % 6).to_numpy(int)

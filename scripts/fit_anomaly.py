@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from scripts.anomaly_rows import real_rows
+from scripts.anomaly_rows import real_rows, region_folds
 from tmgrid.models import load_model
 from tmgrid.models.tm import anomaly, ranges
 from tmgrid.models.tm.model import table_readings
@@ -55,8 +55,7 @@ def prepare(folder: Path) -> tuple[pd.DataFrame, np.ndarray]:
     rows = pd.concat(parts, ignore_index=True)
     rows["area"] = np.cos(np.radians(rows["lat"]))
     rows["weight"] = weigh(rows, folder)
-    # Six folds of 30-degree blocks, none beside another of its fold. Both kinds of a file's columns fall alike.
-    rows["region"] = ((rows["lon"] % 360 // 30 + 2 * ((rows["lat"] + 90) // 30)) % 6).astype(int)
+    rows["region"] = region_folds(rows)
     return rows, anomaly.design({name: rows[name].to_numpy() for name in features})
 
 

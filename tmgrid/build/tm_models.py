@@ -113,6 +113,8 @@ class _Checks:
 
     def digest(self, model: _Wanted) -> str:
         if model.file:
+            if not model.file.is_file():
+                raise InputError(f"{model.file}: no such model file")
             identity = self._check(model.file, _needs_gpt3)
             uses_gpt3 = self._passed[identity]
         else:

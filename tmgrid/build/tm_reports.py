@@ -43,9 +43,10 @@ def _write(recipe: BuildRecipe, grid: Grid, store: Store, revisions: dict[np.dat
     write_json(kept, {key: sums[key] for key in keys.values()}, recipe.layout.work)
 
     month, status = days[0].astype("M8[M]"), np.concatenate([store.status[store.day_slice(day)] for day in days])
+    preliminary = np.count_nonzero(status == Status.PRELIMINARY)
     extent = (
         f"Nodes {'on land' if land.any() else 'at sea'}: {len(nodes):,}. Steps from {str(days[0])[:10]} to "
-        f"{str(days[-1])[:10]}: {np.count_nonzero(status):,}, of which preliminary: {(status == Status.PRELIMINARY).sum():,}."
+        f"{str(days[-1])[:10]}: {np.count_nonzero(status):,}, of which preliminary: {preliminary:,}."
     )
     tm_months.write(
         tm_months.summarise([row for key in keys.values() for row in sums[key]]),

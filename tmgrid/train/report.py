@@ -49,8 +49,10 @@ def new_figure(width: float = 9, height: float = 3.6) -> Figure:
 
 
 def _png(figure: Figure) -> str:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", pil_kwargs={"compress_level": 3})
+    FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": 3})  # savefig would draw it twice
     return base64.b64encode(buffer.getvalue()).decode()
 
 

@@ -73,6 +73,7 @@ def train_tm(
             log.info(f"fitting {family.title} to {len(training):,} rows")
         model = fit_model(family, training, recipe.seed) if family.dimensions else files.named_model(family.name)
         models.append(replace(model, name=family.title))
+    models.sort(key=lambda model: (bool(model.family.dimensions), model.name != "bevis"))
 
     tests = {name: sets[name] for name in (splits.TEST_YEARS, splits.TEST_STATIONS) if name in sets}
     notices = [data.notice] if data.notice else []

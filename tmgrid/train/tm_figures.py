@@ -86,22 +86,27 @@ def _box(places: pd.DataFrame) -> tuple[float, float, float, float]:
 def station_maps(places: pd.DataFrame, values: pd.DataFrame, label: str, *, signed: bool) -> Figure:
     """A map for each column of `values` (station, model), all on one scale."""
     west, east, south, north = _box(places)
-    columns = min(len(values.columns), 2 if len(values.columns) == 4 else 3)
-    lines = -(-len(values.columns) // columns)
-    figure = new_figure(9, lines * (min(7.6 / columns * map_shape(west, east, south, north), 3.5) + 0.45) + 0.3)
+    shape, count = map_shape(west, east, south, north), len(values.columns)
+    lines = -(-count // (4 if shape > 0.7 else 3))
+    columns = -(-count // lines)
+    height = lines * (min(7 / columns * shape, 3.5) + 0.5) + 0.2
+    figure = new_figure(9, height)
+    figure.set_layout_engine(None)  # measuring so many maps' labels would take longer than drawing them
+    cells = figure.add_gridspec(lines, columns, left=0.06, right=0.89, bottom=0.3 / height, top=1 - 0.3 / height)
+    cells.update(wspace=0.08, hspace=0.3)
     top = max(float(np.nanpercentile(values.abs(), 98)), 0.1)
     scale = {"cmap": "RdBu_r", "vmin": -top} if signed else {"cmap": "viridis", "vmin": 0}
-    lon, size = (places["lon"] - west) % 360 + west, float(np.clip(4000 / len(places), 6, 70))
+    lon, size = (places["lon"] - west) % 360 + west, float(np.clip(3000 / len(places), 5, 70))
     for number, (model, column) in enumerate(values.items()):
-        axes = figure.add_subplot(lines, columns, number + 1)
+        axes = figure.add_subplot(cells[number])
         frame_map(axes, west, east, south, north)
-        dots = axes.scatter(
-            lon, places["lat"], size, column, vmax=top, edgecolors="0.3", linewidths=0.3, zorder=5, **scale
-        )
-        axes.set_title(str(model), fontsize=10)
-        axes.locator_params("x", nbins=4) if isinstance(axes.xaxis.get_major_locator(), ticker.MaxNLocator) else None
+        dots = axes.scatter(lon, places["lat"], size, column, vmax=top, edgecolors="0.3", linewidths=0.3, **scale)
+        dots.set_zorder(5)
+        axes.set_title(str(model), fontsize=10, y=1)
+        axes.set_xticks([tick for tick in axes.get_xticks() if west <= tick <= east][:: 1 + (columns > 2)])
         axes.tick_params(labelsize=7, labelleft=number % columns == 0)
-    figure.colorbar(dots, ax=figure.axes, label=label, shrink=0.8, extend="both" if signed else "max")
+    bar = figure.add_axes((0.91, 0.5 - min(1.4 / height, 0.4), 0.015, min(2.8 / height, 0.8)))
+    figure.colorbar(dots, bar, label=label, extend="both" if signed else "max")
     return figure
 
 
@@ -109,14 +114,17 @@ def time_series(time: pd.Series, tm: pd.Series, estimates: pd.DataFrame) -> Figu
     """A panel for each model, over the integrated Tm."""
     columns = min(len(estimates.columns), 2)
     lines = -(-len(estimates.columns) // columns)
-    figure, first = new_figure(9, 1.45 * lines + 0.3), None
+    height = 1.5 * lines + 0.1
+    figure, first = new_figure(9, height), None
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.07, 0.3 / height, 0.98, 1 - 0.25 / height, wspace=0.12, hspace=0.5)
     for number, (model, values) in enumerate(estimates.items()):
         axes = figure.add_subplot(lines, columns, number + 1, sharex=first, sharey=first)
         first = first or axes
         axes.plot(time, tm, ".", color="black", markersize=2)
         axes.plot(time, values, ".", color=_style(number)["color"], markersize=2.5)
         _tidy(axes, ylabel="" if number % columns else "Tm (K)")
-        axes.set_title(str(model), loc="left", fontsize=10, pad=2)
+        axes.set_title(str(model), loc="left", fontsize=10, pad=2, y=1)
         axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
         axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
         axes.tick_params(labelsize=8)

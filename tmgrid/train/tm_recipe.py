@@ -2,32 +2,21 @@
 
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from tmgrid.core.accuracy_recipe import spelt_out
 from tmgrid.core.recipe_file import RecipeFile
 from tmgrid.core.training_recipe import Split, TrainingData, TrainingOutput
 from tmgrid.models.tm import FAMILIES
 from tmgrid.models.tm.family import Family
 
-
-def _spelt_out(model: Any) -> Any:
-    """`svr` and `{svr: {c: 4}}` are short for `{name: svr}` and `{name: svr, c: 4}`."""
-    if isinstance(model, str):
-        return {"name": model.lower()}
-    if isinstance(model, dict) and len(model) == 1 and "name" not in model:
-        [(name, settings)] = model.items()
-        if isinstance(settings, dict | None):
-            return {"name": name, **(settings or {})}
-    return model
-
-
 if TYPE_CHECKING:
     Model = Family
 else:
     _AnyFamily = Annotated[reduce(or_, FAMILIES.values()), Field(discriminator="name")]
-    Model = Annotated[_AnyFamily, BeforeValidator(_spelt_out, json_schema_input_type=_AnyFamily | str | dict)]
+    Model = Annotated[_AnyFamily, BeforeValidator(spelt_out, json_schema_input_type=_AnyFamily | str | dict)]
 
 
 class TmTrainingRecipe(RecipeFile):

@@ -65,7 +65,7 @@ def _data(results: Results) -> Chapter:
         blocks.append(Table(pd.DataFrame(results.data.left_out.most_common(), columns=["Left out", "Rows"])))
     training = results.rows[results.rows["set"] == splits.TRAIN]
     inputs = {label: training[name] for name, label in _LABELS.items() if name in training and training[name].count()}
-    figure = tm_figures.correlations(inputs | {"Day of the year": training["time"].dt.dayofyear}, training["tm"])
+    figure = tm_figures.correlations(inputs | {"Day of the year": training["time"].dt.day_of_year}, training["tm"])
     blocks.append(Picture(figure, "Tm against each input in the training rows, with Pearson's correlation."))
     return Chapter("Data", [*blocks, *results.data.attribution.splitlines()])
 
@@ -86,6 +86,7 @@ def _time_series(rows: pd.DataFrame, estimates: pd.DataFrame) -> list[Picture]:
     ):
         here = rows[rows["station"] == name]
         where = f"latitude {long.at[name, 'lat']:.1f}°, {long.at[name, 'height']:.0f} m"
+        where += f", {here['time'].min():%Y-%m-%d} to {here['time'].max():%Y-%m-%d}"
         figure = tm_figures.time_series(here["time"], here["tm"], estimates.loc[here.index])
         pictures.append(Picture(figure, f"Station {name} ({where}): integrated Tm in black, the model in colour."))
     return pictures
@@ -111,7 +112,7 @@ def _test(results: Results, name: str) -> Chapter:
     else:
         spread = tm_figures.error_spread(100 * shares, "Error in PWV (%)")
     caption = "The resulting error in PWV: median, quartiles, and 5th and 95th percentiles."
-    by_station = places.astype({"height": int}).join(rmse, rsuffix=" model").reset_index()[:_MOST_STATIONS]
+    by_station = pd.concat([places.astype({"height": int}), rmse], axis=1).reset_index()[:_MOST_STATIONS]
     table = Table(by_station, f"RMSE in K at {len(by_station)} of {len(places)} stations.")
     return Chapter(_SETS[name], [*blocks, *_time_series(rows, estimates), Picture(spread, caption), table])
 

@@ -40,9 +40,14 @@ Candidates = Annotated[
 
 
 def day_of_year(time: np.ndarray) -> np.ndarray:
-    """Fractional: 1 January at 00:00 is 1."""
-    seconds = time.astype("M8[s]")
-    return 1 + (seconds - time.astype("M8[Y]")) / np.timedelta64(86400, "s")
+    """Fractional: 1 January at 00:00 is 1. Exact from 1901 to 2099, and far quicker than NumPy's calendar."""
+    unit, count = np.datetime_data(time.dtype)
+    day = time.view(np.int64) * (np.timedelta64(count, unit) / np.timedelta64(1, "D"))
+    day += 365 + 1e-9  # from 1969 on, every fourth year is long
+    day -= 1461 * np.floor(day * (1 / 1461))
+    day -= 365 * np.minimum(np.floor(day * (1 / 365)), 3) - 1
+    day[np.isnat(time)] = np.nan
+    return day
 
 
 class Family(Section):

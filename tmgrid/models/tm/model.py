@@ -31,12 +31,15 @@ def table_readings(table: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, n
     readings = {}
     for name in columns:
         try:
+            column = table[name]
             if name != "time":
-                readings[name] = table[name].to_numpy(float, na_value=np.nan)
-            elif pd.api.types.is_numeric_dtype(table[name]):
-                raise ValueError("it holds numbers")
+                readings[name] = np.asarray(column, float)
+            elif column.dtype.kind == "M":
+                readings[name] = (column.dt.tz_convert(None) if column.dt.tz else column).to_numpy()
+            elif column.dtype.kind == "O":
+                readings[name] = pd.to_datetime(column, utc=True, format="ISO8601").dt.tz_convert(None).to_numpy()
             else:
-                readings[name] = pd.to_datetime(table[name], utc=True, format="ISO8601", cache=False).values
+                raise ValueError("it holds numbers")
         except (ValueError, TypeError) as error:
             raise InputError(f"the table's column {name} cannot be used: {error}") from error
     return readings

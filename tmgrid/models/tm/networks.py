@@ -17,6 +17,7 @@ from tmgrid.models.tm.folds import assign_folds
 if TYPE_CHECKING:
     import pandas as pd
 
+_LEAST_GAIN = 2e-4  # of the validation error: on many rows it would otherwise creep down for ever
 _ROWS = 1024  # at a time, so that the Jacobian stays in the processor's cache
 
 
@@ -103,11 +104,13 @@ class Network(Family):
         fitting = Misfit(x[:, ~held], y[~held], self.units)
         checking = Misfit(x[:, held], y[held], self.units) if held.any() else fitting
         best = self.start(fitting, rng)
-        least, waited = np.inf, 0
+        least, to_beat, waited = np.inf, np.inf, 0
         for weights, error in islice(self.descend(fitting, best), self.iterations):
             waited += 1
             if (checked := checking.error(weights)) < least:
-                best, least, waited = weights, checked, 0
+                best, least = weights, checked
+            if checked < to_beat:
+                to_beat, waited = checked * (1 - _LEAST_GAIN), 0
             if error <= self.goal or waited >= self.patience:
                 break
         return scaling | dict(zip(("hidden", "output"), layers(best, self.units)))

@@ -8,7 +8,7 @@ from tmgrid.models.tm.family import Parameters, Readings
 
 # No model gives a value for readings that do not occur at the Earth's surface, such as Celsius taken as kelvin.
 POSSIBLE = {"ts": (170, 340), "es": (0, 100), "ps": (300, 1150), "lat": (-90, 90), "lon": (-180, 360)}
-POSSIBLE |= {"height": (-500, 9000), "tm": (170, 340)}
+POSSIBLE |= {"height": (-500, 9000), "doy": (1, 367), "tm": (170, 340)}
 
 # A model reaches a third of its training range beyond each end, and at least this far.
 LEAST_MARGIN = {"ts": 12, "es": 10, "ps": 40, "lat": 1, "height": 200, "doy": 10, "tm": 12}
@@ -37,7 +37,8 @@ def limits(names: Sequence[str], parameters: Parameters) -> dict[str, tuple[floa
     found = {}
     for name, low, high in zip(names, parameters["low"].tolist(), parameters["high"].tolist()):
         margin = max((high - low) / 3, LEAST_MARGIN[name])
-        found[name] = low - margin, high + margin
+        least, greatest = POSSIBLE.get(name, (-np.inf, np.inf))
+        found[name] = max(low - margin, least), min(high + margin, greatest)
     return found
 
 
