@@ -11,7 +11,7 @@ import tmgrid
 from tests.products import build, put, stamps, stored
 from tests.synthetic import LEVELS, hours, weather, write_recipe
 from tmgrid.core.variables import QUANTITIES
-from tmgrid.sources.weather import arrays
+from tmgrid.sources.weather import arrays, grib
 
 TIMES = hours("2020-01-01", 4)
 OLD_NAMES = {"valid_time": "time", "pressure_level": "level"}
@@ -191,6 +191,18 @@ def test_the_fast_path_gives_the_ordinary_values(tmp_path, monkeypatch, chunks, 
     monkeypatch.setattr(arrays, "_hdf5_reader", lambda *_: None)
     assert build(recipe, "--output", tmp_path / "ordinary") == 0
     xr.testing.assert_equal(stored(tmp_path, "0p30"), stored(tmp_path, "0p30", "ordinary"))
+
+
+@pytest.mark.parametrize("edition", [1, 2])
+def test_plainly_packed_grib_gives_eccodes_values(tmp_path, monkeypatch, edition):
+    for name in "ab":
+        write_grib(weather(TIMES), tmp_path / name, edition)
+    with monkeypatch.context() as patch:
+        patch.setattr(grib, "_decode", None)
+        fast = tmgrid.open_weather(tmp_path / "a").load()
+    whole = eccodes.codes_get_message_offset, eccodes.codes_get_message_size
+    monkeypatch.setattr(grib, "_place", lambda message: (*(get(message) for get in whole), 0, 0))
+    xr.testing.assert_equal(tmgrid.open_weather(tmp_path / "b").load(), fast)
 
 
 def test_small_tiles_and_batches_give_the_same_values(tmp_path, monkeypatch):

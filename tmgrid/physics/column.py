@@ -19,7 +19,8 @@ from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficie
 from tmgrid.physics.jit import inline, kernel
 
 Real = Any  # float32 in the loops over columns, so that they vectorise widely, and float64 elsewhere
-_STRIP = 256  # columns whose running sums stay in the processor's cache
+Pair = tuple[np.ndarray, np.ndarray]  # at the bottom and the top of a layer
+_STRIP = 1040  # columns whose running sums stay in the processor's cache
 
 
 @inline
@@ -45,7 +46,8 @@ def _above_top(pressure: float) -> float:
 @inline
 def _usable_q(q: Real) -> Real:
     """Negative humidity counts as zero. A fill value that slipped through becomes NaN."""
-    return max(q, np.float32(0)) if abs(q) < np.float32(0.1) else np.float32(np.nan)
+    q = q if abs(q) < np.float32(0.1) else np.float32(np.nan)
+    return np.float32(0) if q < 0 else q
 
 
 @inline
@@ -59,32 +61,35 @@ def _virtual(t: float, q: float) -> float:
 
 
 @inline
-def _store(
-    out: np.ndarray, a: float, b: float, ps: float, ts: float, qs: float, site: np.ndarray, wet: tuple[float, float]
-) -> None:
-    if np.isnan(a + b):
-        out[:] = np.nan
-        return
-    zhd, zwd = site[2] * ps, (wet[0] * a + wet[1] * b) * site[1]
-    out[0], out[1], out[2], out[3], out[4] = a / b, zhd, zwd, zhd + zwd, a * site[1]
-    out[5], out[6], out[7] = ts, qs * ps / (EPSILON + (1 - EPSILON) * qs), ps
+def _results(
+    a: float, b: float, ps: float, ts: float, qs: float, inverse_g: float, zhd_per_hpa: float, wet: tuple[float, float]
+) -> tuple[float, ...]:
+    nan_if_any_is = 0 * (a + b)
+    ps, ts = ps + nan_if_any_is, ts + nan_if_any_is
+    zhd, zwd = zhd_per_hpa * ps, (wet[0] * a + wet[1] * b) * inverse_g
+    es = qs * ps / (EPSILON + (1 - EPSILON) * qs)
+    return a / b, zhd, zwd, zhd + zwd, (a + nan_if_any_is) * inverse_g, ts, es, ps
+
+
+@kernel
+def _add_layer(mass: Real, t: Pair, q: Pair, a: Pair, b: Pair) -> None:
+    """From a row of columns' A and B at a layer's top, those at its bottom."""
+    one = np.float32(1)
+    for i in range(len(t[0])):
+        da, db = _layer(mass, _usable_q(q[0][i]), _usable_q(q[1][i]), one / _usable_t(t[0][i]), one / t[1][i])
+        a[0][i], b[0][i] = a[1][i] + da, b[1][i] + db
 
 
 @kernel
 def _sum_from_top(mass: np.ndarray, t: np.ndarray, q: np.ndarray, first: int, a: np.ndarray, b: np.ndarray) -> None:
     """A and B above every level of a strip of columns."""
     top, last = len(mass) - 1, min(first + _STRIP, t.shape[1])
-    t_top, q_top = t[top, first:last], q[top, first:last]
     for i in range(last - first):
-        a[top, i] = mass[top] * _usable_q(q_top[i])
-        b[top, i] = a[top, i] / _usable_t(t_top[i])
-    one = np.float32(1)
+        a[top, i] = mass[top] * _usable_q(q[top, first + i])
+        b[top, i] = a[top, i] / _usable_t(t[top, first + i])
     for k in range(top - 1, -1, -1):
-        t0, t1, q0, q1 = t[k, first:last], t[k + 1, first:last], q[k, first:last], q[k + 1, first:last]
-        a0, a1, b0, b1, layer_mass = a[k], a[k + 1], b[k], b[k + 1], mass[k]
-        for i in range(last - first):
-            da, db = _layer(layer_mass, _usable_q(q0[i]), _usable_q(q1[i]), one / _usable_t(t0[i]), one / t1[i])
-            a0[i], b0[i] = a1[i] + da, b1[i] + db
+        t_layer, q_layer = (t[k, first:last], t[k + 1, first:last]), (q[k, first:last], q[k + 1, first:last])
+        _add_layer(mass[k], t_layer, q_layer, (a[k], a[k + 1]), (b[k], b[k + 1]))
 
 
 @kernel
@@ -138,7 +143,9 @@ def _integrate_step(
             if not hydrostatic / 2 < z[k, c] - z[k - 1, c] < 2 * hydrostatic:  # a fill value
                 ps = np.nan
         da, db = _layer(weight[k] * (ps - p[k]), qs, q1, 1 / ts, 1 / t1)
-        _store(out[n], a[k, c - first] + da, b[k, c - first] + db, ps, ts, qs, sites[n], wet)
+        results = _results(a[k, c - first] + da, b[k, c - first] + db, ps, ts, qs, sites[n, 1], sites[n, 2], wet)
+        for quantity in range(8):
+            out[n, quantity] = results[quantity]
 
 
 @kernel
@@ -162,7 +169,7 @@ def _integrate_profiles(
             mass = _pascals_over_gravity((p[k] + p[k + 1]) / 2) * (p[k] - p[k + 1])
             da, db = _layer(mass, _usable_q(q[k]), _usable_q(q[k + 1]), 1 / _usable_t(t[k]), 1 / t[k + 1])
             a, b = a + da, b + db
-        _store(out[n], a, b, p[ground], t[ground], _usable_q(q[ground]), sites[n], wet)
+        out[n] = _results(a, b, p[ground], t[ground], _usable_q(q[ground]), sites[n, 1], sites[n, 2], wet)
 
 
 def describe_sites(lat: np.ndarray, height: np.ndarray, constants: Refractivity) -> np.ndarray:

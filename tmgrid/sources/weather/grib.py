@@ -26,8 +26,13 @@ class _Grid(NamedTuple):
     columns_first: bool
 
 
+# Where a message lies or, if it has a `scale`, where its 16-bit integers do. One that a step lacks has length 0.
+_PLACE = np.dtype([("start", "i8"), ("length", "i8"), ("reference", "f8"), ("scale", "f8")])
+_Place = tuple[int, int, float, float]
+
+
 class _Address(NamedTuple):
-    places: np.ndarray  # (time, level, 2): each message's offset and length
+    places: np.ndarray  # (time, level)
     columns_first: bool
 
 
@@ -61,9 +66,22 @@ def _valid_time(date: int, time: int) -> np.datetime64:
     return np.datetime64(f"{date // 10000}-{date // 100 % 100:02}-{date % 100:02}T{time // 100:02}:{time % 100:02}")
 
 
+def _place(message: Any) -> _Place:
+    """ERA5's packing is so plain that reading the integers costs a tenth of parsing the message again."""
+    number, start = partial(eccodes.codes_get_long, message), eccodes.codes_get_message_offset(message)
+    if (
+        eccodes.codes_get_string(message, "packingType") == "grid_simple"
+        and number("bitsPerValue") == 16
+        and not (number("bitmapPresent") or number("decimalScaleFactor"))
+    ):
+        reference, scale = eccodes.codes_get_double(message, "referenceValue"), 2.0 ** number("binaryScaleFactor")
+        return start + number("offsetBeforeData"), 2 * number("numberOfDataPoints"), reference, scale
+    return start, eccodes.codes_get_message_size(message), 0, 0
+
+
 def scan(path: Path, local: Path, name: str) -> list[Field]:
     grids: dict[str, _Grid] = {}
-    found: dict[tuple[str, str], dict[tuple[int, int, Status], dict[int, tuple[int, int]]]] = defaultdict(dict)
+    found: dict[tuple[str, str], dict[tuple[int, int, Status], dict[int, _Place]]] = defaultdict(dict)
     level_types = set()
     for message in _messages(local, name):
         text, number = partial(eccodes.codes_get_string, message), partial(eccodes.codes_get_long, message)
@@ -76,8 +94,7 @@ def scan(path: Path, local: Path, name: str) -> list[Field]:
             grids[grid] = _grid(name, message)
         preliminary = eccodes.codes_is_defined(message, "expver") and text("expver") == "0005"
         step = number("validityDate"), number("validityTime"), Status.PRELIMINARY if preliminary else Status.FINAL
-        place = eccodes.codes_get_message_offset(message), eccodes.codes_get_message_size(message)
-        found[kind, grid].setdefault(step, {}).setdefault(number("level"), place)
+        found[kind, grid].setdefault(step, {}).setdefault(number("level"), _place(message))
     if not found and "hybrid" in level_types:
         raise model_levels_error(name)
     if not found:
@@ -85,8 +102,7 @@ def scan(path: Path, local: Path, name: str) -> list[Field]:
     fields = []
     for (kind, grid), steps in found.items():
         levels = sorted({level for places in steps.values() for level in places})
-        # A message that a step lacks has length 0, and reads as NaN.
-        places = np.array([[places.get(level, (0, 0)) for level in levels] for places in steps.values()])
+        places = np.array([[held.get(level, (0, 0, 0, 0)) for level in levels] for held in steps.values()], _PLACE)
         lat, lon, model, columns_first = grids[grid]
         fields.append(
             Field(
@@ -120,13 +136,14 @@ def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows
     out = np.empty((len(times), len(levels), rows.stop - rows.start, columns.stop - columns.start), np.float32)
     with local.open("rb") as file:
         for index in np.ndindex(out.shape[:2]):
-            start, length = places[times[index[0]], levels[index[1]]]
+            start, length, reference, scale = places[times[index[0]], levels[index[1]]]
             if not length:
                 out[index] = np.nan
                 continue
             file.seek(start)
-            values = _decode(file.read(length))
-            out[index] = values.reshape(len(field.lat), -1, order="F" if columns_first else "C")[rows, columns]
+            values = np.frombuffer(file.read(length), ">u2") if scale else _decode(file.read(length))
+            box = values.reshape(len(field.lat), len(field.lon), order="F" if columns_first else "C")[rows, columns]
+            out[index] = box * scale + reference if scale else box
     return out
 
 
