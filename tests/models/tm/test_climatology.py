@@ -22,10 +22,11 @@ def test_gpt3_meets_the_test_vectors(step, real_data, monkeypatch):
     tm = load_model("gpt3").predict(pd.DataFrame({"time": time, "lat": lat, "lon": lon}))
     assert len(tm) and (np.abs(tm - vectors.Tm_K) < tolerance).all()
 
-    if step == 1:  # only these vectors give the geoid height that turns theirs into ours
+    # Only these vectors give the geoid's height. Pressure's five coefficients are each rounded to 0.01 hPa.
+    if step == 1:
         found = climate(time.values, lat, lon, (vectors.h_ell_m - vectors.undu_m).values)
         for name, expected in {"ps": vectors.p_hPa, "ts": vectors.T_degC + 273.15, "es": vectors.e_hPa}.items():
-            assert (np.abs(found[name] - expected) < tolerance).all(), name
+            assert (np.abs(found[name] - expected) < tolerance + 0.01 * (name == "ps")).all(), name
 
 
 def test_gpt3_between_nodes_across_greenwich_and_at_the_pole(tmp_path, monkeypatch):
@@ -64,6 +65,16 @@ def test_a_refit_moves_only_what_the_new_rows_know(tmp_path, monkeypatch):
     assert np.abs(refit.predict(aloft) - shipped.predict(aloft)).mean() < 1.5
 
 
+def test_a_refit_learns_a_pattern_that_its_terms_lack_for_that_season_only(tmp_path, monkeypatch):
+    use_gpt3_grid(tmp_path, monkeypatch)
+    rows = simulated_rows(200, 3)
+    rows["tm"] = load_model("anomaly").predict(rows) + 3 * np.cos(rows.lat / 5)
+    plain, full = (fit_model(anomaly.Anomaly(units=units), rows[:900], 0) for units in (0, 300))
+    elsewhere, july = rows[900:], rows.assign(time=pd.Timestamp("2015-07-01"))
+    assert np.std(full.predict(elsewhere) - elsewhere.tm) < 0.6 * np.std(plain.predict(elsewhere) - elsewhere.tm)
+    np.testing.assert_allclose(full.predict(july), plain.predict(july), atol=0.01)
+
+
 @pytest.fixture(scope="module")
 def scored(real_data):
     with pytest.MonkeyPatch.context() as patch:
@@ -90,5 +101,5 @@ def test_shipped_anomaly_beats_both_baselines_at_each_station(step, scored, real
 def test_anomaly_beats_psobp_at_places_held_out(scored, real_data, monkeypatch):
     monkeypatch.setenv("TMGRID_GPT3_GRID", str(real_data / "gpt" / fit_anomaly.GRIDS[1]))
     rows = scored[0].query("kind == '2 m' and land and grid == 1").assign(station="columns")
-    errors = score_tm_models.other_places(rows, rows.region.to_numpy() % 2)
+    errors = score_tm_models.other_places(rows, rows.region.to_numpy())
     assert errors["anomaly"] < 0.9 * errors["psobp"]

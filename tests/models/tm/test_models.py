@@ -36,9 +36,9 @@ def rmse(model, rows=TEST):
 @pytest.mark.parametrize("name", FITTED)
 def test_a_model_learns_repeats_itself_and_survives_its_file(name, tmp_path):
     model = fit(name)
-    assert (
-        NOISE * 0.9 < rmse(model) < (1.2 * NOISE if name in ("mlp", "bp", "psobp") else 0.8 * rmse(load_model("bevis")))
-    )
+    line = np.polyval(np.polyfit(TRAINING.ts, TRAINING.tm, 1), TEST.ts)
+    limit = 1.2 * NOISE if name in ("mlp", "bp", "psobp") else 1.001 * np.sqrt(np.mean((line - TEST.tm) ** 2))
+    assert 0.9 * NOISE < rmse(model) < limit
     save_model(fit(name), tmp_path / "model.nc")
     np.testing.assert_array_equal(load_model(tmp_path / "model.nc").predict(TEST), model.predict(TEST))
     assert model.predict(TEST[:0]).shape == (0,)

@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from tmgrid.models.tm import residuals
 from tmgrid.models.tm.family import Family, Parameters, Readings, day_of_year
+from tmgrid.models.tm.folds import assign_folds
 from tmgrid.models.tm.gpt3 import Corners, in_season, waves
 from tmgrid.physics.constants import EPSILON, LAPSE_RATE
 from tmgrid.physics.humidity import saturation_over_water
@@ -25,6 +27,10 @@ if TYPE_CHECKING:
 _TM_LAPSE_RATE = 0.005  # K/m; the term `rise` refines it
 _VAPOUR_SCALE_HEIGHT = 2200.0  # m
 _HEATING_LAG = 2 / 24  # days by which the air near the ground trails the sun
+
+# A refit's Gaussian units lie in these features, and are this wide. 0.33 of the season's circle is 19 days.
+_WIDTHS = {"warming": 8, "humidity": 0.3, "heating": 0.4, "annual_swing": 7, "lat": 20, "height": 1500}
+_WIDTHS |= {"season_cos": 0.33, "season_sin": 0.33}
 
 
 @cache
@@ -69,13 +75,18 @@ def design(features: Readings) -> np.ndarray:
     return np.stack(np.broadcast_arrays(*terms(features).values()), axis=1).astype(float)
 
 
+def _situation(features: Readings) -> np.ndarray:
+    return np.stack(np.broadcast_arrays(*(features[name] / width for name, width in _WIDTHS.items())), dtype=np.float32)
+
+
 class Anomaly(Family):
     name: Literal["anomaly"] = "anomaly"
     prior_rows: float = Field(
         default=100, ge=0, le=1e9, description="a refit leans on the shipped fit as on so many worldwide rows"
     )
+    units: int = Field(default=300, ge=0, le=2000, description="Gaussian units for what is left over in a refit")
     inputs: ClassVar = ("time", "lat", "lon", "height", "ts", "es")
-    dimensions: ClassVar = {"coefficients": ("term",)}
+    dimensions: ClassVar = {"coefficients": ("term",)} | residuals.DIMENSIONS
     uses_gpt3: ClassVar = True
 
     @property
@@ -84,7 +95,7 @@ class Anomaly(Family):
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {"term": len(shipped()["terms"])}
+        return {"term": len(shipped()["terms"]), "coordinate": len(_WIDTHS)}
 
     def built_in(self) -> Parameters:
         return shipped()
@@ -113,15 +124,23 @@ class Anomaly(Family):
             "winter": np.maximum(t[0] - seasonal_t, 0),
             "heating": heating * land,
             "noon_sun": noon_sun,
+            "lat": lat,
+            "height": readings["height"],
+            "season_cos": season[0],
+            "season_sin": season[1],
         }
 
     def fit(self, features: Readings, rows: pd.DataFrame, rng: np.random.Generator) -> Parameters:
         x, y = design(features), rows["tm"].to_numpy() - features["usual_tm"]
         prior = self.prior_rows * shipped()["moments"]  # holds the terms that the new rows say nothing about
-        return {"coefficients": np.linalg.lstsq(x.T @ x + prior, x.T @ y + prior @ shipped()["coefficients"])[0]}
+        coefficients = np.linalg.lstsq(x.T @ x + prior, x.T @ y + prior @ shipped()["coefficients"])[0]
+        some = rng.permutation(len(y))[: residuals.MOST_ROWS]
+        left, folds = (y - x @ coefficients)[some], assign_folds(rows, 5, rng)[some]
+        return {"coefficients": coefficients} | residuals.fit(_situation(features)[:, some], left, folds, self.units)
 
     def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
-        products = (
-            term * factor for term, factor in zip(terms(features).values(), parameters["coefficients"].tolist())
-        )
-        return sum(products, features["usual_tm"])
+        factors = parameters["coefficients"].tolist()
+        tm = sum((term * factor for term, factor in zip(terms(features).values(), factors)), features["usual_tm"])
+        if np.any(parameters.get("weights", 0)):
+            tm += residuals.estimate(_situation(features), parameters)
+        return tm
