@@ -87,7 +87,7 @@ class Experiment(Section):
 class GnssFiles(Section):
     source: Literal["files"]
     paths: list[RecipePattern] = Field(min_length=1)
-    stations: RecipePath | None = Field(default=None, description="positions that the files lack")
+    stations: RecipePath | None = Field(default=None, description="positions that files lack; else the recipe's")
     table: TableOptions = Field(default_factory=TableOptions, description="how to read plain tables of delays")
     attribution: str = "GNSS delays from the files named in the recipe."
 

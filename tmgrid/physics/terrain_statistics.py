@@ -5,6 +5,8 @@ their own parallel, east or west of it. So it is equally wide, in kilometres, on
 and holds a short parallel once. Cells count by their area.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
@@ -12,7 +14,7 @@ from tmgrid.physics.sphere import KM_PER_DEGREE
 
 STATISTICS = ("std", "cutting_depth", "relief", "roughness", "variation")
 LOWEST_MEAN = 50.0  # m; keeps the coefficient of variation finite on low ground
-_REDUCTIONS = {
+_REDUCTIONS: dict[str, tuple[Callable, Callable]] = {
     "mean": (uniform_filter1d, np.mean),
     "min": (minimum_filter1d, np.min),
     "max": (maximum_filter1d, np.max),

@@ -12,12 +12,14 @@ import pytest
 import xarray as xr
 from PIL import Image
 
+from tests.simulated_pairs import BUNDLED
 from tests.standins import serve_files
 from tests.standins.ngl import GEOID, archive, archive_path, station_pages
 from tests.synthetic import hours, weather, write_recipe
 from tmgrid.build.accuracy import gnss_stations, grids, update_accuracy
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError
+from tmgrid.core.grid import Region
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.sources.gnss import ngl
@@ -25,6 +27,7 @@ from tmgrid.storage import files
 from tmgrid.storage.series import read_series
 from tmgrid.storage.store import Store, open_dataset
 from tmgrid.train.accuracy import report
+from tmgrid.train.accuracy.terrain import Surroundings
 
 RECIPES = Path(__file__).parents[3] / "recipes"
 COAST = {"west": 115, "east": 123, "south": 27, "north": 32}
@@ -43,7 +46,7 @@ class Product:
         self.store = self.out / "1p00/accuracy.zarr"
 
     def recipe(self, formats=("netcdf",), keep=None, **keys):
-        keys = {"accuracy": {"gnss": GNSS, "models": ["smooth"]}} | keys
+        keys = {"accuracy": {"gnss": GNSS, "models": ["mean"]}} | keys
         output = {"directory": "out", "formats": list(formats), "keep": keep}
         return write_recipe(self.folder, region=COAST, output=output, **keys)
 
@@ -111,7 +114,8 @@ def product(weather_only, tmp_path, no_report):
 
 def test_late_gnss_files_give_grids_from_the_stored_series(product):
     product.add_gnss()
-    assert product.update(formats=("netcdf", "geotiff")) == []
+    keys = {"formats": ("netcdf", "geotiff"), "accuracy": {"gnss": GNSS}}
+    assert product.update(**keys) == []
     samples = pd.read_csv(product.out / "calibration/samples.csv")
     np.testing.assert_allclose(samples["ztd_rms"], np.tile(SPREAD, 2), atol=0.03)
     assert product.status() == {"2020-02": 1, "2020-03": 1}
@@ -127,7 +131,7 @@ def test_late_gnss_files_give_grids_from_the_stored_series(product):
     assert inland.station_distance.sel(lat=29, lon=115) == pytest.approx(0.5 * 111.195 * np.cos(np.radians(29)), 1e-4)
 
     before = product.stamps()
-    assert product.update(formats=("netcdf", "geotiff")) == []
+    assert product.update(**keys) == []
     assert product.stamps() == before
 
     if not shutil.which("gdallocationinfo"):
@@ -175,6 +179,22 @@ def test_a_month_is_final_once_its_weather_is_and_every_season_has_been_seen(pro
     assert len(list(product.out.glob("calibration/models/*"))) == 1
 
 
+def test_epochs_too_far_apart_to_interpolate_are_explained(product, caplog):
+    product.add_gnss()
+    product.update(accuracy={"gnss": GNSS, "pairs": {"max_gap": "30min"}})
+    assert "dropped 12 stations whose epochs meet no stored weather step within max_gap" in caplog.text
+
+
+def test_the_open_sea_has_no_values(product):
+    product.add_gnss()
+    product.update()
+    model = AccuracyModel.load(product.out / "calibration/mean.nc")
+    store, sea = Store.open(product.out / "1p00/tm.zarr"), np.zeros((6, 9), bool)
+    terrain = grids.terrain_features(store, sea, Surroundings.of(BUNDLED, Region(**COAST), 230), [230, 230])
+    features = terrain.join(grids.weather_features(store, sea, np.datetime64("2020-03")))
+    assert np.isnan(grids.estimate_grids(model, features, sea)["ztd_rms"]).all()
+
+
 def test_too_few_places_are_counted_on_every_run(product, caplog):
     product.add_gnss(STATIONS["station"][:7])
     for _ in range(2):
@@ -204,7 +224,7 @@ def test_ngl_and_files_together(product, monkeypatch):
     theirs, delays = STATIONS[6:], product.delays(bias=0.03)
     archives = {archive_path(name, 2020): archive(name, delays[name]) for name in theirs["station"]}
     with serve_files(station_pages(theirs.assign(height=theirs["height"] + 0.2)) | archives) as server:
-        assert product.update(accuracy={"gnss": [GNSS, {"source": "ngl", "url": server.url}]}) == []
+        assert product.update(accuracy={"gnss": [GNSS, {"source": "ngl", "url": server.url}], "models": ["mean"]}) == []
     bias = pd.read_csv(product.out / "calibration/samples.csv").groupby("station")["ztd_bias"].mean()
     np.testing.assert_allclose(bias, [0] * 7 + [-30] * 5, atol=0.3)
     assert "Nevada" in product.month(202002).attrs["attribution"]
@@ -214,7 +234,7 @@ def test_a_model_file_serves_only_its_own_constants(product):
     product.add_gnss()
     product.update()
     expected = product.read()["ztd_rms"]
-    shutil.copy(product.out / "calibration/smooth.nc", product.folder / "model.nc")
+    shutil.copy(product.out / "calibration/mean.nc", product.folder / "model.nc")
     for name in ("calibration", ".accuracy", "1p00/accuracy.zarr"):
         shutil.rmtree(product.out / name)
     with pytest.raises(InputError, match="model.nc: .* constants bevis1994, but the recipe uses zhang"):
@@ -228,8 +248,7 @@ def test_a_model_file_serves_only_its_own_constants(product):
     assert [path.name for path in product.out.glob("1p00/accuracy/*")] == ["test_accuracy_1p00_202003.nc"]
 
 
-def test_a_run_that_dies_before_any_of_its_renames_is_finished_by_the_next(product, monkeypatch, tmp_path):
-    quick = {"accuracy": {"gnss": GNSS, "models": ["mean"]}}
+def test_a_run_that_dies_before_any_of_its_renames_is_finished_by_the_next(product, monkeypatch):
     product.add_gnss()
     move, moves_left = files.move, math.inf
 
@@ -243,7 +262,7 @@ def test_a_run_that_dies_before_any_of_its_renames_is_finished_by_the_next(produ
     for attempt in itertools.count():
         moves_left = attempt // 2  # each run gets a little further, from where the last one fell
         try:
-            product.update(**quick)
+            product.update()
             break
         except KeyboardInterrupt:
             assert not product.store.exists() or product.status() == {"2020-02": 1, "2020-03": 1}

@@ -25,8 +25,8 @@ def june(hours=1, share=1.0, error=0.01):
 
 def test_epochs_between_the_steps_are_interpolated_but_never_across_a_long_gap():
     assert interpolated([-900, 2700], [2.0, 2.4]) == pytest.approx(2.1)
-    assert interpolated([-3600, 3600], [2.0, 2.4]) == pytest.approx(2.2)
-    assert np.isnan(interpolated([-3600, 3601], [2.0, 2.4]))
+    assert interpolated([-3630, 3630], [2.0, 2.4]) == pytest.approx(2.2)
+    assert np.isnan(interpolated([-3600, 4000], [2.0, 2.4]))
     assert np.isnan(interpolated([600, 1200], [2.0, 2.4]))
     assert np.isnan(interpolated([-1200, -600], [2.0, 2.4]))
     assert np.isnan(interpolated([], []))

@@ -59,11 +59,11 @@ def test_an_input_is_never_overwritten(pairs, tmp_path, capsys):
     assert "samples.csv: is an input" in capsys.readouterr().err
 
 
-def test_order_overlap_and_jitter_in_the_tables_change_nothing(pairs, tmp_path):
+def test_order_overlap_case_and_jitter_in_the_tables_change_nothing(pairs, tmp_path):
     pairs.to_csv(tmp_path / "clean.csv", index=False)
     messy = pairs.assign(height=pairs["height"] + 0.01 * (pairs.index % 7 == 0)).sample(frac=1, random_state=0)
     messy[:4000].to_csv(tmp_path / "a.csv", index=False)
-    messy[3000:].to_csv(tmp_path / "b.csv", index=False)
+    messy[3000:].assign(station=messy["station"].str.lower()).to_csv(tmp_path / "b.csv", index=False)
     expected, _ = samples_of_tables([tmp_path / "clean.csv"], DEFAULT_OPTIONS, PairRules())
     samples, dropped = samples_of_tables([tmp_path / "a.csv", tmp_path / "b.csv"], DEFAULT_OPTIONS, PairRules())
     pd.testing.assert_frame_equal(samples, expected)

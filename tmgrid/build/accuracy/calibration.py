@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -26,19 +27,20 @@ def _days_of_past_months(folder: Path) -> np.ndarray:
 def _fit(kept: Kept, network: Network, days: np.ndarray, plan: str, unless: str) -> str:
     """Returns a digest of the plan and the samples. If that is `unless`, the files are those already there."""
     from tmgrid.models.accuracy.model import Provenance
+    from tmgrid.models.accuracy.places import count_places
     from tmgrid.train.accuracy.experiment import Study, require_places, run_experiment
 
     recipe, settings = kept.recipe, kept.settings
-    if not len(days) or network.stations().empty:
-        require_places(pd.DataFrame(), settings.min_places)
-    samples, dropped = network.samples(days)
+    stations = network.stations()
+    samples, dropped = network.samples(days) if len(days) and len(stations) else (pd.DataFrame(), Counter[str]())
+    notes = [f"the GNSS sources list {count_places(stations)} places", *["no month has ended yet"] * (not len(days))]
+    require_places(samples, settings.min_places, notes + [f"dropped {n} {reason}" for reason, n in dropped.items()])
     fitted = digest(plan, pd.util.hash_pandas_object(samples).to_numpy().tobytes())
     if fitted != unless:
         surroundings = kept.surroundings(settings.windows)
         credit = "\n".join([*network.attribution, surroundings.attribution])
         simulated = network.simulated or recipe.weather.source == "simulated"
         provenance = Provenance(recipe.constants, np.array(settings.windows, float), credit, simulated)
-        require_places(samples, settings.min_places)
         kept.write("calibration", {})  # until the new files are whole
         run_experiment(
             Study(recipe.name, settings, samples, dropped, surroundings, provenance), kept.calibration, kept.scratch

@@ -11,6 +11,7 @@ from tmgrid.build.accuracy.kept import Kept, digest, remove_others
 from tmgrid.core.accuracy_recipe import GnssFiles
 from tmgrid.core.errors import InputError, TmgridError
 from tmgrid.core.recipe_file import matching_files
+from tmgrid.core.table_options import TableOptions
 from tmgrid.storage.files import file_stamp
 
 log = logging.getLogger(__name__)
@@ -65,10 +66,16 @@ class FromFiles:
             log.warning("accuracy: %s yet", error)
             return {}
 
+    def _station_table(self) -> tuple[Path | None, TableOptions]:
+        if self._source.stations:
+            return self._source.stations, self._source.table.model_copy(update={"columns": None, "sheet": None})
+        return self._kept.recipe.stations, self._kept.recipe.table
+
     def find_stations(self, places: Places) -> list[str]:
         source, state, stamps = self._source, self._state, self._stamps()
-        table = source.stations and source.stations.is_file() and file_stamp(source.stations)
-        settings = digest(source.table.model_dump(), str(source.stations), table, thinning(self._kept))
+        path, options = self._station_table()
+        table = path and path.is_file() and file_stamp(path), str(path), options.model_dump()
+        settings = digest(source.table.model_dump(), table, thinning(self._kept))
         current = {
             key: batch
             for key, batch in state["batches"].items()
@@ -76,16 +83,15 @@ class FromFiles:
         }
         known = {name for batch in current.values() for name in batch["files"]}
         unread, listed = [Path(name) for name in stamps if name not in known], None
-        if source.stations and (unread or settings != state["settings"]):
+        if path and (unread or settings != state["settings"]):
             from tmgrid.sources.tables import read_stations
 
-            options = source.table.model_copy(update={"columns": None, "sheet": None})
-            listed = read_stations(source.stations, options)
+            listed = read_stations(path, options)
             state["listed"] = [places.settle(*site) for site in self._inside(listed)[list(Site._fields)].values]
         state.update(batches=current, settings=settings)
         problems = []
         for batch in _batches(unread):
-            problems += self._read({path: stamps[str(path)] for path in batch}, listed, places)
+            problems += self._read({file: stamps[str(file)] for file in batch}, listed, places)
         places.save()
         self._kept.write(self._name, state)
         remove_others(self._kept.folder / self._name, state["batches"])

@@ -70,7 +70,8 @@ class FromNgl:
         record = self._state["years"].get(site.station, {}).get(str(year))
         if not record or (record["part"] and not self._part(record["part"]).exists()):
             return True
-        return _stale(record["asked"]) and np.datetime64(record["asked"]) < np.datetime64(str(year + 1)) + ngl.LAG
+        settled = np.datetime64(record["asked"]) >= np.datetime64(str(year + 1)) + ngl.LAG
+        return not settled and _stale(record["asked"])
 
     def _fetch(self, site: Site, year: int) -> None:
         years = self._state["years"].get(site.station, {})

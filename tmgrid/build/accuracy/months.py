@@ -10,6 +10,7 @@ import json
 import logging
 import shutil
 import time
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,10 @@ def complete_months(store: Store) -> dict[np.datetime64, int]:
         steps = steps_between(month.astype("M8[m]"), (month + 1).astype("M8[m]") - 1, store.axis.step, times[0])
         lowest[month] = int(store.status_at(steps).min())
     return {month: status for month, status in lowest.items() if status}
+
+
+def _span(months: Collection[str]) -> str:
+    return min(months) if len(months) == 1 else f"{len(months)} months from {min(months)} to {max(months)}"
 
 
 def _made(path: Path) -> Months:
@@ -143,7 +148,7 @@ def update_months(kept: Kept, model_file: Path, *, refit: bool, deadline: float)
         if new := _estimate(kept, grid, store, model["label"], due, deadline) if due else {}:
             months |= {month: wanted[month] for month in new}
             _write(kept, store, path, months, new)
-            log.info("accuracy: made %d months at %g degrees with %s", len(new), grid.step, model["label"])
+            log.info("accuracy: made %s at %g degrees with %s", _span(new), grid.step, model["label"])
         elif not wanted:
             log.info("accuracy: no month has every step yet at %g degrees", grid.step)
         left += len(due) - len(new)

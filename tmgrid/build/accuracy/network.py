@@ -1,8 +1,10 @@
 """A recipe's GNSS sources as one network, and its monthly samples."""
 
+from __future__ import annotations
+
 from collections import Counter
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,9 @@ from tmgrid.core.accuracy_recipe import GnssFiles, Ngl, SimulatedGnss
 from tmgrid.core.errors import TmgridError
 from tmgrid.sources.gnss import simulated
 from tmgrid.storage.series import read_series
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class Source(Protocol):
@@ -36,6 +41,17 @@ def _source(kept: Kept, settings: GnssFiles | Ngl, number: int) -> Source:
     from tmgrid.build.accuracy.from_ngl import FromNgl
 
     return FromNgl(kept, settings, number)
+
+
+def _rows(stations: pd.DataFrame, series: xr.Dataset, gnss: np.ndarray) -> pd.DataFrame:
+    """A row for each step that a station has. A name that is used at a second place gets a number."""
+    repeat = stations.groupby("station").cumcount()
+    names = pd.Categorical(stations["station"].astype(str) + [f" ({n + 1})" * (n > 0) for n in repeat])
+    step, column = np.nonzero(series["status"].values)
+    values = {"ztd_model": series["ztd"], "ztd_gnss": gnss, "ts": series["ts"], "es": series["es"]}
+    columns = {name: np.asarray(each, float)[step, column] for name, each in values.items()}
+    rows = stations.assign(station=names).iloc[column].reset_index(drop=True)
+    return rows.assign(time=series["time"].values[step], **columns)
 
 
 class Network:
@@ -72,29 +88,22 @@ class Network:
         from tmgrid.train.accuracy.pairs import at_steps, monthly_samples
 
         stations, rules = self.stations(), self._kept.settings.pairs
-        sites = [Site(*row) for row in stations.itertuples(index=False)]
-        repeat = stations.groupby("station").cumcount()
-        names = pd.Categorical(stations["station"].astype(str) + [f" ({n + 1})" * (n > 0) for n in repeat])
         sources = [read_parts(parts) for parts in self.parts()]
+        sites = [Site(*row) for row in stations.itertuples(index=False)]
+        delays = [(column, held[site]) for held, _ in sources for column, site in enumerate(sites) if site in held]
         samples, dropped = [], Counter({"missing or implausible GNSS delays": sum(count for _, count in sources)})
+        unpaired = {column for column, _ in delays}
         for month in np.unique(months := days.astype("M8[M]")):
             series = read_series(self._kept.recipe.layout.stations, stations, days[months == month])
-            times, model = series["time"].values, series["ztd"].values
-            gnss = np.full(model.shape, np.nan)
+            times, gnss = series["time"].values, np.full(series["ztd"].shape, np.nan)
             if self.simulated:
-                gnss = model - simulated.simulated_errors(stations, times, series["es"].values)
-            for delays, _ in sources:
-                for column, site in enumerate(sites):
-                    if site in delays:
-                        found = at_steps(*delays[site], times, np.timedelta64(rules.max_gap))
-                        np.copyto(gnss[:, column], found, where=np.isnan(gnss[:, column]))
-            step, column = np.nonzero(series["status"].values)
-            values = {"ztd_model": model, "ztd_gnss": gnss, "ts": series["ts"].values, "es": series["es"].values}
-            rows = stations.assign(station=names).iloc[column].reset_index(drop=True)
-            rows = rows.assign(
-                time=times[step], **{name: each[step, column].astype(float) for name, each in values.items()}
-            )
-            of_month, dropped_in_month = monthly_samples(rows, rules)
+                gnss = series["ztd"].values - simulated.simulated_errors(stations, times, series["es"].values)
+            for column, (epochs, ztd) in delays:
+                found = at_steps(epochs, ztd, times, np.timedelta64(rules.max_gap))
+                np.copyto(gnss[:, column], found, where=np.isnan(gnss[:, column]))
+            unpaired -= set(np.nonzero(np.isfinite(gnss - series["ztd"].values))[1])
+            of_month, dropped_in_month = monthly_samples(_rows(stations, series, gnss), rules)
             samples.append(of_month)
             dropped += dropped_in_month
-        return pd.concat(samples, ignore_index=True), dropped
+        dropped["stations whose epochs meet no stored weather step within max_gap"] = len(unpaired)
+        return pd.concat(samples, ignore_index=True), +dropped

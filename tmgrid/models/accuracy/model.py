@@ -164,6 +164,8 @@ class AccuracyModel:
     def load(cls, path: Path) -> Self:
         dataset = read_model_file(path, target="ztd_rms")
         try:
+            if not dataset.attrs["name"].isidentifier():  # it names files
+                raise ValueError("its name is not a plain word")
             return unpack(cls, dataset, estimator=ESTIMATORS[dataset.attrs["kind"]])
-        except (KeyError, ValueError) as error:
+        except (AttributeError, KeyError, ValueError) as error:
             raise InputError(f"{path}: not an accuracy model that this tmgrid knows ({error})") from error

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,11 +35,11 @@ def output_names(plan: Experiment) -> list[str]:
     return ["samples.csv", "metrics.csv", "report.html", *(f"{settings.title}.nc" for settings in plan.models)]
 
 
-def require_places(samples: pd.DataFrame, needed: int) -> None:
+def require_places(samples: pd.DataFrame, needed: int, notes: Iterable[str] = ()) -> None:
     if (count := count_places(samples)) < needed:
         raise InputError(
             f"an accuracy model needs {needed} distinct places to train on, and there are {count} "
-            f"(stations with a month that counts, over {PLACE_KM:g} km apart)"
+            f"(stations with a month that counts, over {PLACE_KM:g} km apart)" + "".join(f"; {n}" for n in notes)
         )
 
 
@@ -55,7 +56,9 @@ def run_experiment(study: Study, directory: Path, scratch: Path | None = None) -
     require_places(training, FEWEST_PLACES)
     models = []
     for settings in plan.models:
-        log.info("fitting %s to %d months at %d stations", settings.title, len(training), training["station"].nunique())
+        log.info(
+            "fitting %s to %d samples at %d stations", settings.title, len(training), training["station"].nunique()
+        )
         models.append(AccuracyModel.fit(training, settings, study.provenance, plan.seed))
     estimates = {model.name: model.predict(samples) for model in models}
     metrics = score(samples, estimates)

@@ -8,7 +8,7 @@ import pandas as pd
 from tmgrid.core.accuracy_recipe import PairRules
 from tmgrid.models.accuracy.inputs import WEATHER_FIELDS
 
-SAME_EPOCH = np.timedelta64(300, "s")  # GPS time, for one, puts epochs some seconds beside the hour
+SAME_EPOCH = np.timedelta64(300, "s")  # GPS time and rounded decimal years put epochs a little off
 LONGEST_INTERVAL = 86400.0  # s
 LEAST_SPREAD = 1.0  # mm, so that delays rounded to millimetres are not all outliers
 LEAST_RMS = 0.1  # mm, since models take its logarithm
@@ -19,11 +19,12 @@ def at_steps(epochs: np.ndarray, delays: np.ndarray, steps: np.ndarray, max_gap:
     """Delays at ascending epochs, interpolated across at most `max_gap`, or else from an epoch at the step."""
     if not len(epochs):
         return np.full(len(steps), np.nan)
-    epochs, steps = epochs.astype("M8[s]"), steps.astype("M8[s]")
+    epochs, steps = epochs.astype("M8[s]", copy=False), steps.astype("M8[s]")
     after = np.searchsorted(epochs, steps).clip(max=len(epochs) - 1)
     before = (after - 1).clip(min=0)
     nearest = np.where(steps - epochs[before] < epochs[after] - steps, before, after)
-    bridged = (epochs[before] <= steps) & (steps <= epochs[after]) & (epochs[after] - epochs[before] <= max_gap)
+    short = epochs[after] - epochs[before] <= max_gap + SAME_EPOCH
+    bridged = (epochs[before] <= steps) & (steps <= epochs[after]) & short
     beside = np.where(np.abs(epochs[nearest] - steps) <= SAME_EPOCH, delays[nearest], np.nan)
     return np.where(bridged, np.interp(steps.view("i8"), epochs.view("i8"), delays), beside)
 

@@ -46,7 +46,9 @@ def _with_usable_features(samples: pd.DataFrame, dropped: Counter[str]) -> pd.Da
 def samples_of_tables(paths: list[Path], options: TableOptions, rules: PairRules) -> tuple[pd.DataFrame, Counter[str]]:
     label = f"{paths[0]}{f' and {len(paths) - 1} more' * (len(paths) > 1)}"
     read = pd.concat([read_table(path, REQUIRED, options).filter(REQUIRED + OPTIONAL) for path in paths])
-    placed = read.astype({"station": "category"}).dropna(subset=[*SITE, "time"])
+    codes, names = pd.factorize(read["station"])
+    spelt = pd.Categorical(names.to_series().groupby(names.str.casefold()).transform("min"))  # BJFS is also bjfs
+    placed = read.assign(station=spelt[codes]).dropna(subset=[*SITE, "time"])
     rows = placed.drop_duplicates(["station", "time"], ignore_index=True)
     if rows.empty:
         raise InputError(f"{label}: no row has a station, a position and a time")

@@ -13,7 +13,7 @@ from tmgrid.core.grid import Grid, Region
 from tmgrid.core.source_recipe import Terrain
 from tmgrid.models.accuracy.inputs import WINDOWS
 from tmgrid.physics.sphere import KM_PER_DEGREE, middle_longitude, near_longitude
-from tmgrid.physics.terrain_statistics import window_statistics
+from tmgrid.physics.terrain_statistics import STATISTICS, window_statistics
 from tmgrid.sources.terrain import node_heights
 
 STEP = 0.25  # degrees, as in the paper, whatever the product's resolution
@@ -59,6 +59,8 @@ class Surroundings:
 
     def statistics(self, lat: np.ndarray, lon: np.ndarray, window_km: float) -> dict[str, np.ndarray]:
         """At any points of the region, bilinear between the lattice's nodes."""
+        if not len(lat):
+            return dict.fromkeys(STATISTICS, lat)
         half = window_km / 2 / KM_PER_DEGREE + _SLACK
         rows = (self.lat >= lat.min() - half) & (self.lat <= lat.max() + half)
         indices = [(lat - self.lat[rows][0]) / STEP, (lon - self.lon[0]) % 360 / STEP]
