@@ -12,6 +12,7 @@ from tests.products import build, put, stamps, stored
 from tests.synthetic import LEVELS, hours, weather, write_recipe
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.sources.weather import arrays, grib
+from tmgrid.sources.weather.scan import scan_file
 
 TIMES = hours("2020-01-01", 4)
 OLD_NAMES = {"valid_time": "time", "pressure_level": "level"}
@@ -46,13 +47,14 @@ def write_grib(cube, path, edition=1, expver="0001"):
     keys = {"Ni": len(lon), "Nj": len(lat), "iDirectionIncrementInDegrees": 0.5, "jDirectionIncrementInDegrees": 0.5}
     for end, index in ("First", 0), ("Last", -1):
         keys |= {f"latitudeOf{end}GridPointInDegrees": lat[index], f"longitudeOf{end}GridPointInDegrees": lon[index]}
-    eccodes.codes_set_key_vals(message, keys | {"bitsPerValue": 16} | ({"expver": expver} if edition == 1 else {}))
+    eccodes.codes_set_key_vals(message, keys | ({"expver": expver} if edition == 1 else {}))
     with path.open("wb") as file:
         for step, time in enumerate(cube.valid_time.to_index()):
             for number, level in reversed(list(enumerate(LEVELS))):
                 for name in "ztq":
                     when = {"dataDate": int(f"{time:%Y%m%d}"), "dataTime": time.hour * 100}
                     eccodes.codes_set_key_vals(message, when | {"shortName": name, "level": int(level)})
+                    eccodes.codes_set(message, "bitsPerValue", 16)
                     eccodes.codes_set_values(message, cube[name].values[step, number].ravel().astype(float))
                     eccodes.codes_write(message, file)
 
@@ -197,9 +199,8 @@ def test_the_fast_path_gives_the_ordinary_values(tmp_path, monkeypatch, chunks, 
 def test_plainly_packed_grib_gives_eccodes_values(tmp_path, monkeypatch, edition):
     for name in "ab":
         write_grib(weather(TIMES), tmp_path / name, edition)
-    with monkeypatch.context() as patch:
-        patch.setattr(grib, "_decode", None)
-        fast = tmgrid.open_weather(tmp_path / "a").load()
+    assert all((field.address.places["scale"] > 0).mean() > 0.8 for field in scan_file(tmp_path / "a"))
+    fast = tmgrid.open_weather(tmp_path / "a").load()
     whole = eccodes.codes_get_message_offset, eccodes.codes_get_message_size
     monkeypatch.setattr(grib, "_place", lambda message: (*(get(message) for get in whole), 0, 0))
     xr.testing.assert_equal(tmgrid.open_weather(tmp_path / "b").load(), fast)

@@ -35,10 +35,10 @@ def build_products(
     `start`, `end` and `output` override the recipe's. `scheduler` is the address of a Dask cluster. `refit` redoes
     the accuracy model and its final months. `progress` is told how many days are done, and of how many.
     """
-    from tmgrid.build.run import run_build
+    from tmgrid.build.run import RunOptions, run_build
 
     recipe = load_build_recipe(recipe, start=start, end=end, output=output)
-    return run_build(recipe, dry_run=dry_run, scheduler=scheduler, refit=refit, progress=progress)
+    return run_build(recipe, RunOptions(scheduler, refit, progress), dry_run=dry_run)
 
 
 def status(recipe: str | Path | BuildRecipe, *, output: str | Path | None = None) -> dict[str, Any]:

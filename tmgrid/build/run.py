@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,12 @@ class BuildReport:
     problems: list[str] = field(default_factory=list)
 
 
+class RunOptions(NamedTuple):
+    scheduler: str | None
+    refit: bool
+    progress: Callable[[int, int], None]
+
+
 def _brief(messages: list[str]) -> list[str]:
     distinct = list(dict.fromkeys(messages))
     more = len(distinct) - _MOST_MESSAGES
@@ -51,7 +58,7 @@ def _brief(messages: list[str]) -> list[str]:
 
 
 class Run:
-    """Making one plans it. It writes nothing until `execute`, unless it may remember which files it has looked at."""
+    """Making one plans it, and `execute` carries the plan out. A dry run writes nothing."""
 
     def __init__(self, recipe: BuildRecipe, *, dry_run: bool) -> None:
         layout, stores = recipe.layout, open_stores(recipe)
@@ -65,6 +72,7 @@ class Run:
         digest = "" if dry_run and recipe.accuracy else self._stations.digest
         self._held = Holdings(stores, records, Records(layout.stations), digest, read_json(layout.notes))
         self._catalogue = Catalogue()
+        self._model_problems: list[str] = []
         if self._provider:
             self.plan = plan_remote(recipe, self._held, self._provider, dry_run=dry_run)
         else:
@@ -81,11 +89,9 @@ class Run:
         work = f"{counted(len(times), 'step')} to build ({describe_times(times, plan.step)})"
         log.info("%s: %s; about %s to download and %s to store", recipe.name, work, size_text(plan.download), stored)
 
-    def _pass(
-        self, publisher: Publisher, days: list[DayPlan], scheduler: str | None, progress: Callable[[int, int], None]
-    ) -> list[str]:
-        """Build these days, and fill in the models wherever they are lacking. Returns the models' problems."""
-        models, problems = tm_models.available(self._recipe)
+    def _pass(self, publisher: Publisher, days: list[DayPlan], options: RunOptions) -> bool:
+        """Build these days, and fill in the models wherever they are lacking. Returns whether there was work."""
+        models, self._model_problems = tm_models.available(self._recipe)
         digests, planned = {model.variable: model.digest for model in models}, {day.day for day in days}
         lacking = {
             day
@@ -103,8 +109,8 @@ class Run:
             ]
             constants, (names, places, _) = REFRACTIVITY[recipe.constants], self._stations
             blueprint = Blueprint(recipe.layout, products, models, constants, names, places, max(ends), self._deadline)
-            Pass(blueprint, publisher, self._provider, self._outcome).run(days, scheduler, progress)
-        return problems
+            Pass(blueprint, publisher, self._provider, self._outcome).run(days, options.scheduler, options.progress)
+        return bool(days)
 
     def _holes(self, publisher: Publisher) -> list[str]:
         expected, outcome = self.plan.expected, self._outcome
@@ -119,47 +125,52 @@ class Run:
             problems.append(f"{self._catalogue.holders(held_as_nan)}: some steps are NaN or impossible in the region")
         return [f"{counted(len(holes), 'step')} missing: {describe_times(holes, self.plan.step)}", *problems]
 
-    def execute(self, scheduler: str | None, refit: bool, progress: Callable[[int, int], None]) -> BuildReport:
-        recipe, plan, held, outcome = self._recipe, self.plan, self._held, self._outcome
+    def _open(self) -> tuple[Publisher, list[KeptTerrain]]:
+        """Every refusal comes before any store is touched."""
+        recipe, plan, grids = self._recipe, self.plan, list(zip(self._recipe.grids, self._held.stores))
         if plan.refusal:
             raise TmgridError(plan.refusal)
-        grids = [(grid, store) for grid, store in zip(recipe.grids, held.stores) if store or plan.first is not None]
-        if len(grids) < len(recipe.grids):
+        if plan.first is None and None in self._held.stores:
             raise TryLaterError(f"{recipe.path}: the source has no step of the recipe's time yet")
         terrains = [KeptTerrain(recipe, *pair) for pair in grids]
-        publisher = Publisher([open_product(recipe, *pair, each, plan) for pair, each in zip(grids, terrains)], held)
+        products = [open_product(recipe, *pair, terrain, plan) for pair, terrain in zip(grids, terrains)]
         if plan.notes:
-            write_json(recipe.layout.notes, held.notes | plan.notes, recipe.layout.work)
-        model_problems = self._pass(publisher, plan.days, scheduler, progress)
+            write_json(recipe.layout.notes, self._held.notes | plan.notes, recipe.layout.work)
+        return Publisher(products, self._held), terrains
+
+    def _derive(self, publisher: Publisher, options: RunOptions) -> None:
+        """What may take long or fail, and so waits until Tm is published."""
+        recipe, outcome = self._recipe, self._outcome
+        if recipe.tm_models and time.time() < self._deadline:
+            outcome.problems += tm_models.train_pending(recipe)
+            if self._pass(publisher, [], options):
+                publisher.export_everything()
+            outcome.problems += tm_models.write_monthly_reports(recipe)
+        if recipe.accuracy:
+            from tmgrid.build.accuracy import update_accuracy
+
+            deadline = time.monotonic() + self._deadline - time.time()
+            outcome.problems += update_accuracy(recipe, refit=options.refit, deadline=deadline)
+
+    def execute(self, options: RunOptions) -> BuildReport:
+        (publisher, terrains), outcome = self._open(), self._outcome
+        self._pass(publisher, self.plan.days, options)
         if all(product.store.axis.length for product in publisher.products):
             for terrain in terrains:
                 terrain.remember()
             publisher.export_everything()
-            publisher.write_index()
-            if recipe.tm_models and time.time() < self._deadline:
-                outcome.problems += tm_models.train_pending(recipe)
-                changed, outcome.changed = outcome.changed, set()
-                model_problems = self._pass(publisher, [], scheduler, progress)
-                if outcome.changed:
-                    publisher.export_everything()
-                outcome.changed |= changed
-                outcome.problems += tm_models.write_monthly_reports(recipe)
-            if recipe.accuracy:
-                from tmgrid.build.accuracy import update_accuracy
-
-                deadline = time.monotonic() + self._deadline - time.time()
-                outcome.problems += update_accuracy(recipe, refit=refit, deadline=deadline)
+            if outcome.changed:
                 publisher.write_index()
-        trim(recipe.cache.max_size)
+            self._derive(publisher, options)
+            publisher.write_index()
+        trim(self._recipe.cache.max_size)
+        problems = _brief(self._holes(publisher) + outcome.problems + self._model_problems)
         if outcome.errors:
-            raise InputError("\n".join(_brief(outcome.errors)))
-        problems = _brief(self._holes(publisher) + outcome.problems + model_problems)
-        return BuildReport(recipe.layout.directory, len(outcome.changed), plan.download, problems)
+            raise InputError("\n".join(_brief(outcome.errors) + _brief(outcome.problems)))
+        return BuildReport(self._recipe.layout.directory, len(outcome.changed), self.plan.download, problems)
 
 
-def run_build(
-    recipe: BuildRecipe, *, dry_run: bool, scheduler: str | None, refit: bool, progress: Callable[[int, int], None]
-) -> BuildReport:
+def run_build(recipe: BuildRecipe, options: RunOptions, *, dry_run: bool) -> BuildReport:
     if dry_run:
         run = Run(recipe, dry_run=True)
         run.announce()
@@ -169,4 +180,4 @@ def run_build(
     with exclusive(recipe.layout):
         run = Run(recipe, dry_run=False)
         run.announce()
-        return run.execute(scheduler, refit, progress)
+        return run.execute(options)
