@@ -5,6 +5,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +16,7 @@ from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.sources.archives import MAX_BYTES, MAX_MEMBERS, MAX_RATIO
 
 BLOCK = 2**22
-_DAMAGE: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile)
+_DAMAGE: tuple[Any, ...] = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile)
 _DAMAGE += (lzma.LZMAError, zlib.error, isal_zlib.error)
 _LIMIT = f"the limit, which is {MAX_BYTES // 10**9} GB unpacked, {MAX_RATIO} times its size and {MAX_MEMBERS:,} files"
 
@@ -42,6 +43,15 @@ def _streams(file: IO[bytes], name: str) -> Iterator[tuple[str, Any]]:
             if not member.filename.endswith("/") and not Path(member.filename).name.startswith("."):
                 with archive.open(member) as stream:
                     yield member.filename, stream
+
+
+def read_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Unpacks each block while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, b"")
+        while block := coming.result():
+            coming = pool.submit(next, blocks, b"")
+            yield block
 
 
 def texts(path: Path) -> Iterator[tuple[str, Iterator[bytes]]]:

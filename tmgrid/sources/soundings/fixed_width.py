@@ -21,21 +21,19 @@ def _lines(text: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _number(text: np.ndarray, i: int, stop: int) -> float:
-    while i < stop and text[i] == _SPACE:
-        i += 1
-    sign = 1.0
-    if i < stop and text[i] == _MINUS:
-        sign, i = -1.0, i + 1
-    value, divisor, past_point, ends_in_digit = 0, 1, False, False
-    for character in text[i:stop]:
+def _number(text: np.ndarray, first: int, stop: int) -> float:
+    value, sign, divisor, begun, past_point, ends_in_digit = 0, 1, 1, False, False, False
+    for i in range(first, stop):
+        character = text[np.uintp(i)]  # unsigned, to spare the test for a negative index
         ends_in_digit = _ZERO <= character <= _NINE
         if ends_in_digit:
-            value = 10 * value + (character - _ZERO)
+            value, begun = 10 * value + (character - _ZERO), True
             divisor *= 10 if past_point else 1
+        elif character == _MINUS and not begun:
+            sign, begun = -1, True
         elif character == _POINT and not past_point:
-            past_point = True
-        else:
+            past_point = begun = True
+        elif character != _SPACE or begun:
             break
     return sign * value / divisor if ends_in_digit else np.nan
 

@@ -46,7 +46,7 @@ def parse(text: bytes) -> Profiles:
     headers = np.flatnonzero(np.frombuffer(text, np.uint8)[lines[:, 0]] == ord("#"))
     headers = headers[lines[headers, 1] - lines[headers, 0] >= 26]
     *when, lat, lon = read_numbers(text, lines[headers], _HEADER_COLUMNS)
-    levels = np.delete(lines, headers, axis=0)[headers[0] if len(headers) else len(lines) :]
+    levels = lines.take(np.delete(np.arange(len(lines)), headers)[headers[0] if len(headers) else len(lines) :], axis=0)
     values = read_numbers(text, levels, _LEVEL_COLUMNS)
     values[values <= -8888] = np.nan  # -9999 is missing, -8888 removed
     subtype, pascals, height, tenths, humidity, depression = values

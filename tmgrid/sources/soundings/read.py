@@ -19,7 +19,7 @@ from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.parallel import run_all
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
 from tmgrid.sources.soundings import igra, quality, wyoming_csv, wyoming_pages
-from tmgrid.sources.soundings.blocks import BLOCK, texts
+from tmgrid.sources.soundings.blocks import BLOCK, read_ahead, texts
 from tmgrid.sources.soundings.profiles import Profiles
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ def _profiles(path: Path, elevations: dict[str, float]) -> Iterator[Profiles]:
             if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise InputError("is UTF-16 text; save it as UTF-8")
             if igra.HEADER.search(first, 0, _HEAD):
-                for part in _igra_profiles(chain([first], blocks)):
+                for part in _igra_profiles(read_ahead(chain([first], blocks))):
                     yield replace(part, elevation=np.array([elevations.get(each, np.nan) for each in part.station]))
             elif wyoming_pages.TABLE_HEAD.search(first, 0, _HEAD):
                 yield from (_named(part, name) for part in wyoming_pages.parse(_whole(chain([first], blocks))))
