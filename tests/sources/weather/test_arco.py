@@ -11,6 +11,7 @@ from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.core.grid import Region
 from tmgrid.core.source_recipe import Cache, RemoteWeather
 from tmgrid.core.variables import Status
+from tmgrid.sources.weather import arco_store
 from tmgrid.sources.weather.arco import Arco
 from tmgrid.sources.weather.provider import Request
 from tmgrid.sources.weather.scan import scan_file
@@ -87,7 +88,9 @@ def test_an_unwritten_hour_costs_one_request(server):
     assert not fetch().paths and len(server.chunks_served) == 2
 
 
-def test_data_past_a_stale_end_are_found_even_beyond_a_hole(server):
+@pytest.mark.parametrize("largest_blank", [2000, arco_store._LARGEST_BLANK])  # told by size, and by decoding
+def test_data_past_a_stale_end_are_found_even_beyond_a_hole(server, monkeypatch, largest_blank):
+    monkeypatch.setattr(arco_store, "_LARGEST_BLANK", largest_blank)
     server.stop = "2024-03-05"
     server.era5.holes = {np.datetime64("2024-03-06T00:00")}
     server.nan_hours = {np.datetime64("2024-03-13T00:00"): "temperature"}
