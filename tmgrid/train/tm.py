@@ -44,7 +44,8 @@ def _with_scores(model: TmModel, metrics: pd.DataFrame, training: pd.DataFrame, 
     scores = pd.concat([metrics, training]).drop_duplicates(["model", "test_set"]).query("model == @model.name")
     rmse = scores.set_index("test_set")["rmse"]
     tested = rmse.reindex([splits.TEST_YEARS, splits.TEST_STATIONS]).max()
-    attrs = model.attrs | attrs | {"scores": scores.round(4).to_csv(index=False, lineterminator="\n")}
+    attrs = model.attrs | {key: text for key, text in attrs.items() if text}
+    attrs |= {"scores": scores.round(4).to_csv(index=False, lineterminator="\n")}
     return replace(model, rmse=float(rmse[splits.TRAIN] if np.isnan(tested) else tested), attrs=attrs)
 
 

@@ -95,7 +95,7 @@ def station_maps(places: pd.DataFrame, values: pd.DataFrame, label: str, *, sign
     cells = figure.add_gridspec(lines, columns, left=0.06, right=0.89, bottom=0.3 / height, top=1 - 0.3 / height)
     cells.update(wspace=0.08, hspace=0.3)
     top = max(float(np.nanpercentile(values.abs(), 98)), 0.1)
-    scale = {"cmap": "RdBu_r", "vmin": -top} if signed else {"cmap": "viridis", "vmin": 0}
+    scale: dict = {"cmap": "RdBu_r", "vmin": -top} if signed else {"cmap": "viridis", "vmin": 0}
     lon, size = (places["lon"] - west) % 360 + west, float(np.clip(3000 / len(places), 5, 70))
     for number, (model, column) in enumerate(values.items()):
         axes = figure.add_subplot(cells[number])

@@ -29,7 +29,12 @@ class Classes:
         errors = np.where(absent, 0, errors)
         parts = [np.add.reduceat(part, self._starts, 1, float) for part in (~absent, absent, errors, errors * errors)]
         hour = times.astype("M8[h]").astype(np.int64)[:, None] % 24
-        axes = {"all": 0, "hour": hour, "solar_hour": (hour + self._zone) % 24, "height": self._height * HEIGHT_CLASS}
+        axes = {
+            "all": 0 * hour,
+            "hour": hour,
+            "solar_hour": (hour + self._zone) % 24,
+            "height": self._height * HEIGHT_CLASS,
+        }
         rows = []
         for by, values in axes.items():
             classes, index = np.unique(np.broadcast_to(values, parts[0].shape).ravel(), return_inverse=True)

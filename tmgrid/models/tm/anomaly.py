@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import Field
 
 from tmgrid.models.tm import residuals
-from tmgrid.models.tm.family import Family, Parameters, Readings, day_of_year
+from tmgrid.models.tm.family import Family, FixedInputs, Parameters, Readings, day_of_year
 from tmgrid.models.tm.folds import assign_folds
 from tmgrid.models.tm.gpt3 import Corners, in_season, waves
 from tmgrid.physics.constants import EPSILON, LAPSE_RATE
@@ -85,7 +85,7 @@ class Anomaly(Family):
         default=100, ge=0, le=1e9, description="a refit leans on the shipped fit as on so many worldwide rows"
     )
     units: int = Field(default=300, ge=0, le=2000, description="Gaussian units for what is left over in a refit")
-    inputs: ClassVar = ("time", "lat", "lon", "height", "ts", "es")
+    inputs: FixedInputs = ("time", "lat", "lon", "height", "ts", "es")
     dimensions: ClassVar = {"coefficients": ("term",)} | residuals.DIMENSIONS
     uses_gpt3: ClassVar = True
 

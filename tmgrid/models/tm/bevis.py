@@ -1,18 +1,18 @@
 """Bevis et al. (1992): one line, from soundings in the United States."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
-from tmgrid.models.tm.family import Family, Parameters, Readings
+from tmgrid.models.tm.family import Family, FixedInputs, Parameters, Readings
 
 
 class Bevis(Family):
     name: Literal["bevis"] = "bevis"
-    inputs: ClassVar = ("ts",)
+    inputs: FixedInputs = ("ts",)
 
     def built_in(self) -> Parameters:
-        return {"rmse": np.array(4.7)}  # the scatter that its authors report
+        return {"rmse": np.array(4.0)}  # over land, in the scores that scripts/fit_anomaly.py prints
 
     def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
         return 70.2 + 0.72 * features["ts"]

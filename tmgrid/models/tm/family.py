@@ -6,7 +6,7 @@ Families are imported by every build, so they import Numba, pandas and scikit-le
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -28,6 +28,11 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _fixed(names: tuple[str, ...]) -> tuple[str, ...]:
+    raise ValueError("this model's inputs cannot be chosen")
+
+
+FixedInputs = Annotated[tuple[str, ...], Field(exclude=True), AfterValidator(_fixed)]
 Inputs = Annotated[
     tuple[Literal["ts", "es", "ps", "lat", "height", "doy"], ...], Field(min_length=1), AfterValidator(_distinct)
 ]
@@ -41,8 +46,8 @@ Candidates = Annotated[
 
 def day_of_year(time: np.ndarray) -> np.ndarray:
     """Fractional: 1 January at 00:00 is 1. Exact from 1901 to 2099, and far quicker than NumPy's calendar."""
-    unit, count = np.datetime_data(time.dtype)
-    day = time.view(np.int64) * (np.timedelta64(count, unit) / np.timedelta64(1, "D"))
+    tick = np.diff(np.arange(2).astype(time.dtype))[0]
+    day = time.view(np.int64) * (tick / np.timedelta64(1, "D"))
     day += 365 + 1e-9  # from 1969 on, every fourth year is long
     day -= 1461 * np.floor(day * (1 / 1461))
     day -= 365 * np.minimum(np.floor(day * (1 / 365)), 3) - 1
@@ -54,13 +59,11 @@ class Family(Section):
     """An instance holds the settings. What fitting finds is a dict of arrays, which the model file keeps."""
 
     name: str
+    inputs: tuple[str, ...]  # `Inputs` if users may choose them, or else `FixedInputs`
     label: str = Field(default="", pattern=r"^([A-Za-z]\w{0,31})?$", description="names the file and the scores")
 
     dimensions: ClassVar[dict[str, tuple[str, ...]]] = {}  # of each parameter; none if there is nothing to fit
     uses_gpt3: ClassVar[bool] = False
-
-    if TYPE_CHECKING:  # families that let users choose these declare them as settings
-        inputs: tuple[Any, ...] = ()
 
     @property
     def title(self) -> str:

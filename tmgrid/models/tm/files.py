@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from tmgrid.core.errors import InputError, RecipeError
-from tmgrid.models.model_file import read_model_file, write_model_file
+from tmgrid.models.model_file import read_model_arrays, write_model_file
 from tmgrid.models.tm import FAMILIES, ranges
 from tmgrid.models.tm.family import Family, Parameters
 from tmgrid.models.tm.model import POOLED, TmModel
@@ -45,10 +45,9 @@ def _family(path: Path, attrs: dict[str, Any]) -> Family:
 
 def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
     """Stations' arrays along a new first axis. Shorter ones end in zeros, which must add nothing to the model."""
-    stack = np.zeros((len(arrays), *map(max, zip(*(array.shape for array in arrays)))), arrays[0].dtype)
-    for index, array in enumerate(arrays):
-        stack[(index, *map(slice, array.shape))] = array
-    return stack
+    shape = np.max([array.shape for array in arrays], axis=0)
+    padded = (np.pad(array, [(0, spare) for spare in shape - array.shape]) if array.ndim else array for array in arrays)
+    return np.stack(list(padded))
 
 
 def save_model(model: TmModel, path: Path, scratch: Path | None = None) -> None:
@@ -70,26 +69,25 @@ def save_model(model: TmModel, path: Path, scratch: Path | None = None) -> None:
 
 
 def read_model(path: Path, name: str = "") -> TmModel:
-    dataset = read_model_file(path, target="tm")
-    family = _family(path, dataset.attrs)
-    by_station = ("station",) if "station_name" in dataset else ()
-    sizes = {"input": len(family.inputs), "guarded": len(family.guarded) + 1, "day": 367} | family.sizes
-    arrays: Parameters = {}
+    attrs, dimensions, values = read_model_arrays(path, target="tm")
+    family = _family(path, attrs)
+    names = [str(station) for station in values.get("station_name", np.array(POOLED)).ravel()]
+    by_station = ("station",) if family.is_per_station else ()
+    sizes = {"station": len(names), "input": len(family.inputs), "guarded": len(family.guarded) + 1, "day": 367}
+    sizes |= family.sizes
+    stations: dict[str, Parameters] = {station: {} for station in names}
     # The kernels do not check bounds, so every shape is checked here.
-    for key, dimensions in (family.dimensions | ranges.RANGE_DIMENSIONS).items():
-        variable = dataset.get(key)
+    for key, axes in (family.dimensions | ranges.RANGE_DIMENSIONS).items():
         if (
-            variable is None
-            or variable.dims != by_station + dimensions
-            or any(not size or sizes.get(str(axis), size) != size for axis, size in variable.sizes.items())
-            or variable.dtype.kind not in "fi"
-            or not np.isfinite(variable.values).all()
+            dimensions.get(key) != by_station + axes
+            or any(not size or sizes.get(axis, size) != size for axis, size in zip(dimensions[key], values[key].shape))
+            or values[key].dtype.kind not in "fi"
+            or not np.isfinite(values[key]).all()
         ):
             raise InputError(f"{path}: the model's {key} is missing or damaged")
-        arrays[key] = variable.values if by_station else variable.values[None]
-    names = [str(station) for station in dataset["station_name"].values] if by_station else [POOLED]
-    stations = {station: {key: array[at] for key, array in arrays.items()} for at, station in enumerate(names)}
-    return TmModel(name or path.stem, family, stations, float(dataset.attrs.get("rmse", np.nan)), dict(dataset.attrs))
+        for at, station in enumerate(names):
+            stations[station][key] = values[key][at] if by_station else values[key]
+    return TmModel(name or path.stem, family, stations, float(attrs.get("rmse", np.nan)), attrs)
 
 
 def load_model(name_or_path: str | Path) -> TmModel:

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from tmgrid.models.tm.family import Family, Parameters, Readings, day_of_year
+from tmgrid.models.tm.family import Family, FixedInputs, Parameters, Readings, day_of_year
 from tmgrid.sources import gpt3
 
 
@@ -60,11 +60,11 @@ def climate(time: np.ndarray, lat: np.ndarray, lon: np.ndarray, height: np.ndarr
 
 class Gpt3(Family):
     name: Literal["gpt3"] = "gpt3"
-    inputs: ClassVar = ("time", "lat", "lon")
+    inputs: FixedInputs = ("time", "lat", "lon")
     uses_gpt3: ClassVar = True
 
     def built_in(self) -> Parameters:
-        return {"rmse": np.array(4.5)}
+        return {"rmse": np.array(4.0)}  # over land, in the scores that scripts/fit_anomaly.py prints
 
     def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
         corners = Corners(features["lat"], features["lon"])

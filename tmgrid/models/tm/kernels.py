@@ -21,7 +21,7 @@ _TAYLOR = tuple(1 / factorial(k) for k in range(8, -1, -1))
 
 
 @inline
-def tanh(x: float) -> float:
+def tanh(x: np.float32) -> np.float32:
     """In float32, to 4e-7. NaN passes through."""
     x = np.float32(8) if x > np.float32(8) else x
     x = np.float32(-8) if x < np.float32(-8) else x

@@ -30,9 +30,9 @@ def leaf_order(points: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _decay(x: float) -> float:
+def _decay(x: np.float32) -> np.float32:
     """exp(-x) in float32, to 3e-6 of itself: a short series for a 32nd of x, squared five times."""
-    small, value = min(x, np.float32(32)) * np.float32(-1 / 32), np.float32(1)
+    small, value = np.minimum(x, np.float32(32)) * np.float32(-1 / 32), np.float32(1)
     for k in range(7, 0, -1):
         value = np.float32(1) + value * small * np.float32(1 / k)
     for _ in range(5):
@@ -60,7 +60,7 @@ def _point_distances(query: np.ndarray, leaf: np.ndarray, out: np.ndarray) -> No
 
 
 @inline
-def _least(distances: np.ndarray) -> float:
+def _least(distances: np.ndarray) -> np.float32:
     """Positive floats sort as their bits do, and a minimum of integers vectorises."""
     bits = distances.view(np.int32)
     least = bits[0]
@@ -103,7 +103,7 @@ def _means(
                         weight = _decay((squares[i] - nearest) * rate)  # without `nearest`, every weight underflows
                         leaf_weighted += weight * values[i]
                         leaf_total += weight
-                    weighted, total = weighted + leaf_weighted, total + leaf_total
+                    weighted, total = weighted + np.float64(leaf_weighted), total + np.float64(leaf_total)
             result[n, spread] = weighted / total
     return result
 

@@ -7,11 +7,11 @@ import numpy as np
 from tmgrid.models.tm.family import Parameters, Readings
 
 # No model gives a value for readings that do not occur at the Earth's surface, such as Celsius taken as kelvin.
-POSSIBLE = {"ts": (170, 340), "es": (0, 100), "ps": (300, 1150), "lat": (-90, 90), "lon": (-180, 360)}
-POSSIBLE |= {"height": (-500, 9000), "doy": (1, 367), "tm": (170, 340)}
+POSSIBLE: dict[str, tuple[float, float]] = {"ts": (170, 340), "es": (0, 100), "ps": (300, 1150), "lat": (-90, 90)}
+POSSIBLE |= {"lon": (-180, 360), "height": (-500, 9000), "doy": (1, 367), "tm": (170, 340)}
 
 # A model reaches a third of its training range beyond each end, and at least this far.
-LEAST_MARGIN = {"ts": 12, "es": 10, "ps": 40, "lat": 1, "height": 200, "doy": 10, "tm": 12}
+LEAST_MARGIN: dict[str, float] = {"ts": 12, "es": 10, "ps": 40, "lat": 1, "height": 200, "doy": 10, "tm": 12}
 LEAST_MARGIN |= {"warming": 20, "humidity": 0.7, "rise": 5000}
 LONGEST_GAP = 45  # days from the nearest day of the year in training
 
