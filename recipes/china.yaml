@@ -1,4 +1,4 @@
-# The nightly product. It needs a CDS account; the first run downloads about 11 GB.
+# The nightly product. It needs a CDS account; the first run downloads about 15 GB.
 name: china
 region: {west: 70, east: 140, south: 0, north: 55}
 resolutions: [1.0, 0.25]

@@ -52,8 +52,11 @@ def workers_for(blueprint: Blueprint, address: str | None, steps_per_day: int) -
     # A second day keeps the threads busy while the first is written.
     day_bytes = len(blueprint.targets.lat) * steps_per_day * 8 * 4
     width = max(1, min(_VALUES_IN_FLIGHT // day_bytes, 2 + thread_count() // 8))
-    with ThreadPoolExecutor(width) as executor:
+    executor = ThreadPoolExecutor(width)
+    try:
         yield Workers(lambda tasks: executor.submit(run_job, blueprint, tasks), width)
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 def completed(workers: Workers, jobs: Iterable[list[DayTask]]) -> Generator[StagedDay]:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -38,8 +38,21 @@ def run_all(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
         return [task() for task in tasks]
     import dask.threaded
 
-    graph = {f"task-{number}": (task,) for number, task in enumerate(tasks)}
-    return list(dask.threaded.get(graph, list(graph), pool=_pool()))
+    failures: list[Exception] = []
+
+    def guarded(task: Callable[[], Result]) -> Result | None:
+        """Dask would raise at once, while other tasks still wrote files that the caller is about to clear away."""
+        try:
+            return None if failures else task()
+        except Exception as error:
+            failures.append(error)
+            return None
+
+    graph = {f"task-{number}": (partial(guarded, task),) for number, task in enumerate(tasks)}
+    results = dask.threaded.get(graph, list(graph), pool=_pool())
+    if failures:
+        raise failures[0]
+    return list(results)
 
 
 class MemoryBudget:

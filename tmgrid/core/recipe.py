@@ -56,7 +56,7 @@ class BuildRecipe(RecipeFile):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.output.directory, self.name)
+        return Layout(self.output.directory.resolve(), self.name)
 
 
 def load_build_recipe(

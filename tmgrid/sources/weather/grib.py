@@ -126,7 +126,8 @@ def _decode(content: bytes) -> np.ndarray:
     message = eccodes.codes_new_from_message(content)
     try:
         eccodes.codes_set_double(message, "missingValue", _MISSING)
-        return eccodes.codes_get_values(message)
+        values = eccodes.codes_get_values(message)
+        return np.where(values == _MISSING, np.nan, values)
     finally:
         eccodes.codes_release(message)
 

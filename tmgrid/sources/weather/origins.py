@@ -1,5 +1,6 @@
 """From a recipe's `weather` section to its files or its provider."""
 
+import os
 from importlib import import_module
 from pathlib import Path
 
@@ -29,8 +30,8 @@ def local_files(recipe: BuildRecipe) -> list[Path]:
     """The weather files of a recipe that has no provider."""
     if isinstance(recipe.weather, Files):
         layout = recipe.layout
-        ours = tuple(f"{folder}/" for folder in (layout.stations, *map(layout.folder, recipe.grids)))
-        return [path for path in matching_files(recipe.weather.paths) if not str(path).startswith(ours)]
+        ours = tuple(f"{folder}{os.sep}" for folder in (layout.stations, *map(layout.folder, recipe.grids)))
+        return [path for path in matching_files(recipe.weather.paths) if not os.path.normpath(path).startswith(ours)]
     if recipe.weather.source == "demo":
         return [DEMO_FILE]
     from tmgrid.sources.weather.simulated import simulated_files

@@ -20,7 +20,7 @@ from tmgrid.physics.jit import kernel
 from tmgrid.sources.weather.cube import Cube
 from tmgrid.sources.weather.field import Field
 
-_EXTRAPOLATION = 1200.0  # m: how far below its lowest level a file may be asked for values
+_EXTRAPOLATION = 800.0  # m: how far below its lowest level a file may be asked for values
 
 
 @dataclass(frozen=True, eq=False)
