@@ -78,6 +78,7 @@ def test_start_and_end(stored):
     assert times(start="2020-01-01T18:00", end="2020-01-02T06:00") == ["01 18", "02 00", "02 06"]
     assert times(end="2020-01-01") == ["01 00", "01 06", "01 12", "01 18"]
     assert times(start="-1d") == times(start="2020-01-02") == ["02 00", "02 06", "02 12", "02 18"]
+    assert times(start="-99999y") == times()
     with pytest.raises(InputError, match="no built step and no weather file from 2021-01-01"):
         times(start="2021-01-01")
 

@@ -21,7 +21,16 @@ MAX_MEMBERS = 100_000
 _ALWAYS_ALLOWED = 50 * 10**6
 _MAX_DEPTH = 3
 _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error, isal_zlib.error)
+_DAMAGE: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    lzma.LZMAError,
+    zlib.error,
+    isal_zlib.error,
+)
 
 
 class Member(NamedTuple):
@@ -30,14 +39,17 @@ class Member(NamedTuple):
     content: bytes
 
 
+def _allowance(packed: int) -> int:
+    return min(MAX_BYTES, max(_ALWAYS_ALLOWED, MAX_RATIO * packed))
+
+
 class _Budget:
     def __init__(self, path: Path, size: int) -> None:
-        self.path = path
-        self.left = min(MAX_BYTES, max(_ALWAYS_ALLOWED, MAX_RATIO * size))
+        self.path, self.left = path, _allowance(size)
 
-    def spend(self, size: int) -> None:
+    def spend(self, size: int, *, too_dense: bool = False) -> None:
         self.left -= size
-        if self.left < 0:
+        if self.left < 0 or too_dense:
             raise InputError(
                 f"{self.path}: unpacks to more than the limit, which is {MAX_BYTES // 10**9} GB "
                 f"and {MAX_RATIO} times the file's own size"
@@ -45,19 +57,20 @@ class _Budget:
 
 
 class _Sink(io.BytesIO):
-    def __init__(self, budget: _Budget) -> None:
+    """Takes what `source` unpacks to, and stops as soon as the part read so far has grown too much."""
+
+    def __init__(self, source: io.BytesIO, budget: _Budget) -> None:
         super().__init__()
-        self.budget = budget
+        self.source, self.budget = source, budget
 
     def write(self, data: Any) -> int:
-        self.budget.spend(len(data))
+        self.budget.spend(len(data), too_dense=self.tell() > _allowance(self.source.tell()))
         return super().write(data)
 
-    def drain(self, stream: IO[bytes]) -> bytes:
+    def drain(self, stream: IO[bytes]) -> None:
         with stream:
             while block := stream.read(2**18):
                 self.write(block)
-        return self.getvalue()
 
 
 def _unzip(member: Member, budget: _Budget, depth: int) -> Iterator[Member]:
@@ -81,15 +94,15 @@ def _unpack(member: Member, budget: _Budget, depth: int) -> Iterator[Member]:
     if depth > _MAX_DEPTH:
         raise InputError(f"{member.label}: archives are nested more than {_MAX_DEPTH} deep")
     opener = next((opener for magic, opener in _STREAMS.items() if member.content.startswith(magic)), None)
-    sink = _Sink(budget)
+    sink = _Sink(io.BytesIO(member.content), budget)
     try:
         if member.content.startswith(b"PK\x03\x04"):
             yield from _unzip(member, budget, depth)
             return
         if opener:
-            sink.drain(opener(io.BytesIO(member.content)))
+            sink.drain(opener(sink.source))
         elif member.content.startswith(b"\x1f\x9d"):
-            ncompress.decompress(io.BytesIO(member.content), sink)
+            ncompress.decompress(sink.source, sink)
         else:
             yield member
             return

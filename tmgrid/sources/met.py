@@ -130,6 +130,8 @@ def read_met(
             if not table.columns.isin(READINGS).any():
                 raise InputError(f"{label}: has no column for pressure (ps), temperature (ts) or vapour pressure (es)")
             tables.append(table if "station" in table else table.assign(station=""))
+    if not tables:
+        raise InputError("no file of weather readings is given")
     state_zones("weather readings", tables)
     columns = ["station", "time", *READINGS, "rh", "height", "ellipsoidal_height"]
     return pd.concat(tables, ignore_index=True).reindex(columns=columns)

@@ -1,7 +1,5 @@
 """The table that `tmgrid points` writes: a row per station and step."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 
@@ -15,8 +13,7 @@ from tmgrid.stations.stored import monthly_accuracy
 from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
 from tmgrid.storage.store import Store
 
-log = logging.getLogger(__name__)
-
+_EARLIEST, _LATEST = np.datetime64("1900", "m"), np.datetime64("2200", "m")
 _REASONS = [
     "",
     "no weather at this step",
@@ -25,11 +22,11 @@ _REASONS = [
 ]
 
 
-def _bounds(recipe: BuildRecipe, period: Period) -> tuple[np.datetime64 | None, np.datetime64 | None]:
+def _bounds(recipe: BuildRecipe, period: Period) -> tuple[np.datetime64, np.datetime64]:
     """The first and last moment asked for. Days such as -7d count back from the product's end."""
     stores = [store for grid in recipe.grids if (store := Store.open(recipe.layout.store(grid)))]
     first, last = period.bounds(max((store.times[-1] for store in stores if len(store.times)), default=now()))
-    return first, None if period.end == "latest" else last
+    return _EARLIEST if first is None else max(first, _EARLIEST), _LATEST if period.end == "latest" else last
 
 
 def _reasons(series: StationSeries) -> np.ndarray:
@@ -41,14 +38,11 @@ def _reasons(series: StationSeries) -> np.ndarray:
 
 def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) -> pd.DataFrame:
     first, last = _bounds(recipe, period)
-    days = None
-    if first is not None or last is not None:
-        days = np.arange(day_of(first or np.datetime64("1900", "m")), (last or now() + 400 * DAY) + 1, DAY)
-    series = station_series(recipe, stations, days)
-    steps = slice(*(t and np.searchsorted(series.times, t, side) for t, side in ((first, "left"), (last, "right"))))
+    series = station_series(recipe, stations, np.arange(day_of(first), last + 1, DAY))
+    steps = slice(np.searchsorted(series.times, first), np.searchsorted(series.times, last, "right"))
     times = series.times[steps]
     if not len(times):
-        period_words = "" if days is None else f" from {first or 'its start'} to {last or 'its end'}"
+        period_words = f" from {first}" * (period.start is not None) + f" to {last}" * (period.end != "latest")
         raise InputError(f"{recipe.path}: has no built step and no weather file{period_words}; run tmgrid build")
 
     def column(values: np.ndarray) -> np.ndarray:

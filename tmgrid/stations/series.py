@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tmgrid.core.period import DAY, day_of, now
+from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.variables import QUANTITIES
@@ -17,8 +17,6 @@ from tmgrid.storage.series import read_series, series_days
 from tmgrid.storage.store import Store
 
 Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # times, values (quantity, time, station), status (time, station)
-_EARLIEST = np.datetime64("1900-01-01", "m")
-_FORECAST = 400 * DAY
 
 
 class Method(IntEnum):
@@ -61,10 +59,6 @@ def _part(dataset: xr.Dataset) -> Part:
     return dataset["time"].values.astype("M8[m]"), values, dataset["status"].values
 
 
-def _wanted(held: np.ndarray, days: np.ndarray | None) -> np.ndarray:
-    return held if days is None else np.intersect1d(held, days)
-
-
 def _complete_days(kept: Part, store: Store | None) -> np.ndarray:
     """Days on which no weather file could add to the kept series."""
     times, _, status = kept
@@ -75,23 +69,19 @@ def _complete_days(kept: Part, store: Store | None) -> np.ndarray:
     return days[steps == DAY // store.axis.step]
 
 
-def _integrated(
-    recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray | None, kept: Part, store: Store | None
-) -> Part:
+def _integrated(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray, kept: Part, store: Store | None) -> Part:
     if isinstance(recipe.weather, RemoteWeather):  # the cache is asked day by day
-        days = _wanted(store.days() if store else series_days(recipe.layout.stations), days)
-    elif days is None:
-        days = np.arange(_EARLIEST, now() + _FORECAST, DAY)
+        days = np.intersect1d(store.days() if store else series_days(recipe.layout.stations), days)
     return _part(from_weather(recipe, stations, np.setdiff1d(days, _complete_days(kept, store))))
 
 
-def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray | None = None) -> StationSeries:
-    """Every step that there is, or those of some days (midnights). Nothing is downloaded or written."""
+def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray) -> StationSeries:
+    """Every step that there is on some days, given as midnights. Nothing is downloaded or written."""
     found = (Store.open(recipe.layout.store(grid)) for grid in sorted(recipe.grids, key=lambda grid: grid.step))
     stores = [store for store in found if store]
     kept = _part(read_series(recipe.layout.stations, stations, days))
     integrated = _integrated(recipe, stations, days, kept, next(iter(stores), None))
-    stored = [store.times[np.isin(day_of(store.times), _wanted(store.days(), days))] for store in stores]
+    stored = [store.times[np.isin(day_of(store.times), np.intersect1d(store.days(), days))] for store in stores]
     series = StationSeries.empty(np.unique(np.concatenate([kept[0], integrated[0], *stored])), len(stations))
     series.offer(kept, Method.KEPT)
     series.offer(integrated, Method.INTEGRATED)

@@ -138,7 +138,8 @@ def pwv_table(
     (ps, ps_source), ztd = weather["ps"], delays["ztd"].to_numpy(float)
 
     constants = REFRACTIVITY[settings.constants]
-    per_hpa = hydrostatic_delay_per_hpa(*epochs.sites[["lat", "height"]].to_numpy().T, constants)[epochs.site]
+    lat, height = epochs.sites[["lat", "height"]].to_numpy().T
+    per_hpa = hydrostatic_delay_per_hpa(lat, height, constants)[epochs.site]
     reasons.add("no plausible delay", np.isnan(ztd))
     reasons.add(_NO_POSITION, np.isnan(per_hpa))
     reasons.add(_NO_PRESSURE, np.isnan(ps))

@@ -44,6 +44,7 @@ WAYS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,,,,,\n"),
     "title": "sep=,\nStation delays, by time\n# exported: today\n,,,,,,\n" + CLEAN,
+    "title that lists the columns": "# columns: station time lat lon height ztd ts\n" + CLEAN,
     "comment": CLEAN + "# the end\n",
     "quoted": "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.splitlines()),
     "padded": CLEAN.replace(",", " , "),

@@ -152,7 +152,8 @@ def read_positions(
     options: TableOptions = DEFAULT_OPTIONS,
 ) -> pd.DataFrame:
     """The distinct `station`, `lat`, `lon`, `height` that `read_delays` gives, without parsing SINEX solutions."""
-    places, tables = _Places(), []
+    places = _Places()
+    tables: list[pd.DataFrame] = []
     known = [] if stations is None else stations["station"].tolist()
     for source in as_list(paths):
         if isinstance(source, pd.DataFrame):

@@ -68,22 +68,22 @@ def read_positions(member: Member) -> dict[str, Position]:
     return _positions(member.label, text_of(member))
 
 
-def _described(description: list[str], keyword: str) -> list[str]:
-    return [word for line in description if (found := re.match(keyword, line)) for word in line[found.end() :].split()]
+def _described(description: str, keyword: str) -> list[str]:
+    return " ".join(re.findall(f"(?m)^ ?(?:{keyword})(.*)", description)).split()
 
 
-def _fields(label: str, comment: str, description: list[str]) -> list[str]:
+def _fields(label: str, comment: str, description: str) -> list[str]:
     """The names of the values. The comment above them counts first, since NGL's description contradicts it."""
     commented = [word.strip("_") for word in comment.split()[2:]] if comment.startswith("*") else []
-    described = _described(description, r" ?(SOLUTION_FIELDS_\d|TROPO PARAMETERS? NAMES)")
+    described = _described(description, r"SOLUTION_FIELDS_\d|TROPO PARAMETERS? NAMES")
     for fields in (commented, described):
         if "TROTOT" in fields or {"TRODRY", "TROWET"} <= set(fields):
             return fields
     raise InputError(f"{label}: its solution has no total delay (TROTOT)")
 
 
-def _per_metre(label: str, description: list[str], index: int) -> float:
-    units = _described(description, r" ?TROPO PARAMETERS? UNITS")
+def _per_metre(label: str, description: str, index: int) -> float:
+    units = _described(description, "TROPO PARAMETERS? UNITS")
     with suppress(ValueError):
         if (factor := float(units[index]) if index < len(units) else 1000.0) in (1, 10, 100, 1000, 10_000):
             return factor
@@ -107,7 +107,7 @@ def read(member: Member) -> Solution:
     start, end = _span(label, text, "TROP/SOLUTION")
     if not end:
         raise DamagedFileError(f"{label}: has no block TROP/SOLUTION")
-    description = _lines(label, text, "TROP/DESCRIPTION")
+    description = text[slice(*_span(label, text, "TROP/DESCRIPTION"))]
     fields = _fields(label, text[start : text.find("\n", start)], description)
     parts = [fields.index(name) for name in (["TROTOT"] if "TROTOT" in fields else ["TRODRY", "TROWET"])]
     has_sigma = "".join(fields[parts[-1] + 1 : parts[-1] + 2]) in _SIGMAS
@@ -118,7 +118,7 @@ def read(member: Member) -> Solution:
         return np.round(np.where(np.abs(values) == _MISSING, np.nan, values) / _per_metre(label, description, like), 8)
 
     times = _epochs(rows)
-    in_utc = _described(description, " ?TIME SYSTEM") == ["UTC"]
+    in_utc = _described(description, "TIME SYSTEM") == ["UTC"]
     columns = {"time": times if in_utc else gps_to_utc(times), "ztd": np.sum([metres(n, n) for n in parts], axis=0)}
     if has_sigma:  # in the delay's own unit, whatever the description says: EUREF's is wrong
         columns["ztd_sigma"] = metres(parts[-1] + 1, parts[-1])

@@ -88,9 +88,15 @@ def _find_start(label: str, lines: list[str], options: TableOptions) -> tuple[li
                     return options.columns, number, separator
         raise InputError(f"{label}: no row has the {len(options.columns)} values that the option `columns` names")
     splits = [(_split_line(line, s), n + 1, s) for n, line in enumerate(lines) for s in _separators(line)]
-    best = max(splits, key=lambda split: _header_score(split[0], options))
-    if not _header_score(best[0], options):
+    scores = [_header_score(cells, options) for cells, _, _ in splits]
+    if not max(scores):
         raise _no_header(label)
+    best = splits[scores.index(max(scores))]
+    for split, score in zip(splits, scores):  # a title may list the columns too; the header is nearer to the data
+        if split[1] > best[1] and _starts_data(lines[split[1] - 1], split[0]):
+            break
+        if split[1] > best[1] and score == max(scores):
+            best = split
     return best
 
 
@@ -153,13 +159,17 @@ def _delimited(label: str, body: bytes, separator: str, width: int, skipped: int
     try:
         rows = pa.array(reader, pa.list_(pa.string()))
     except csv.Error as error:
-        raise InputError(f"{label}, row {skipped + reader.line_num}: a quote is not closed ({error})") from error
+        raise InputError(
+            f"{label}, row {skipped + reader.line_num}: a quote is not closed, or a cell is too long"
+        ) from error
     return _columns_of_rows(label, rows, width, skipped)
 
 
 def _text_cells(member: Member, options: TableOptions) -> tuple[list[str], list[pa.ChunkedArray], int]:
     try:
-        content = member.content.decode(options.encoding).lstrip("\ufeff").encode()
+        content = member.content
+        if options.encoding != "utf-8" or not content.isascii():
+            content = content.decode(options.encoding).lstrip("\ufeff").encode()
     except UnicodeError as error:
         row = member.content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
