@@ -11,7 +11,9 @@ from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
 import tmgrid
+from benchmarks import weather
 from benchmarks.harness import Case, command, python
+from benchmarks.products import each_added_day
 from tests.tm_rows import simulated_rows
 from tmgrid.models.tm import FAMILIES, ranges
 from tmgrid.models.tm.files import save_model
@@ -126,6 +128,25 @@ def _grid_day(models: list[TmModel]) -> Case:
     return Case(name, lambda: [model.predict_grid(times, lat, lon, height, fields) for model in models], within=0.5)
 
 
+def _build(work: Path, real_data: Path) -> Case:
+    days = [work / f"day{number}.nc" for number in range(5)]
+
+    def prepare() -> None:
+        weather.write_cds(weather.simulated(real_data), days[0])
+        for number, path in enumerate(days[1:], 1):
+            weather.copy_to_later_day(days[0], path, number)
+
+    return Case(
+        "build: each added China day with china.yaml's four models",
+        each_added_day(work, days, tm_models=["bevis", "gpt3", "anomaly", "psobp.nc"]),
+        "the same without them",
+        each_added_day(work, days),
+        faster=1 / 1.5,
+        repeats=1,
+        prepare=prepare,
+    )
+
+
 def _commands(work: Path, psobp: Path) -> Iterator[Case]:
     tables = {count: work / f"rows{count}.csv" for count in (20_000, 200_000)}
     for count, path in tables.items():
@@ -175,4 +196,5 @@ def cases(work: Path, real_data: Path) -> Iterator[Case]:
         "grnn: search 50 spreads on 200,000 rows", lambda: _fit("grnn", 200_000), within=300, repeats=1, slow=True
     )
     yield _grid_day([*map(tmgrid.load_model, ("bevis", "gpt3", "anomaly")), psobp])
+    yield _build(work, real_data)
     yield from _commands(work, work / "psobp.nc")

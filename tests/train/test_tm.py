@@ -176,3 +176,14 @@ def test_no_model_is_much_worse_than_a_line_on_real_soundings(
     recipe = write_training_recipe(tmp_path, data=data, split={"test_years": [year]}, models=models)
     scores = tmgrid.train_models(recipe).set_index("model").drop(["bevis", "gpt3"])
     assert scores.rmse.max() < 1.15 * scores.rmse["linear"] and not scores.no_value.any()
+
+
+def test_wyoming_soundings_by_station(tmp_path, monkeypatch, no_report):
+    times = [datetime(2015, 12, 20) + timedelta(day) for day in range(15)]
+    pages = {time: soundings.csv(soundings.levels(15 + time.day % 7), time).encode() for time in times}
+    monkeypatch.setenv("TMGRID_WAIT_SCALE", "0")
+    with serve_files({f"s?type=TEXT:CSV&datetime={time}&id=59758": page for time, page in pages.items()}) as server:
+        period = {"start": "2015-12-20", "end": "2016-01-03", "hours": [0]}
+        data = {"source": "wyoming", "stations": [59758], "url": f"{server.url}/s", **period}
+        score = tmgrid.train_models(write_training_recipe(tmp_path, data=data)).iloc[-1]
+    assert (score.model, score.n) == ("linear", 3) and score.rmse < 0.1

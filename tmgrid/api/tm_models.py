@@ -37,4 +37,4 @@ def predict(
     if "tm_model" in rows:
         label = "the table" if isinstance(table, pd.DataFrame) else table
         raise InputError(f"{label}: has a column tm_model already; rename it, as with --rename tm_model=earlier")
-    return rows.assign(tm_model=loaded.predict(rows))
+    return rows.assign(tm_model=loaded.predict(rows).round(3))

@@ -66,6 +66,13 @@ def test_a_grid_gets_the_values_of_a_table_with_nan_for_nan(name):
     assert np.flatnonzero(np.isnan(grid)).tolist() == ([] if name == "gpt3" else [23])
 
 
+def test_a_grid_may_run_past_360_degrees():
+    times, lon = np.array(["2016-03-01"], "M8[m]"), np.array([-10.0, 350, 10, 370])
+    fields = {"ts": np.full((1, 1, 4), 285, "f4"), "es": np.full((1, 1, 4), 9, "f4")}
+    tm = load_model("anomaly").predict_grid(times, np.array([45.0]), lon, np.zeros((1, 4)), fields).ravel()
+    np.testing.assert_allclose(tm[::2], tm[1::2], atol=1e-3, equal_nan=False)
+
+
 def test_the_papers_sizes_and_the_seed():
     for name, weights in (("mlp", 29), ("bp", 78), ("psobp", 78)):
         first, second = (fit(name, seed=seed, iterations=2).stations[""] for seed in (0, 1))
