@@ -71,8 +71,8 @@ def _complete_days(kept: Part, store: Store | None) -> np.ndarray:
 
 def _integrated(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray, kept: Part, store: Store | None) -> Part:
     if isinstance(recipe.weather, RemoteWeather):  # the cache is asked day by day
-        days = np.intersect1d(store.days() if store else series_days(recipe.layout.stations), days)
-    return _part(from_weather(recipe, stations, np.setdiff1d(days, _complete_days(kept, store))))
+        days = np.intersect1d(store.days() if store else series_days(recipe.layout.stations), days, assume_unique=True)
+    return _part(from_weather(recipe, stations, np.setdiff1d(days, _complete_days(kept, store), assume_unique=True)))
 
 
 def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray) -> StationSeries:
@@ -81,7 +81,10 @@ def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray
     stores = [store for store in found if store]
     kept = _part(read_series(recipe.layout.stations, stations, days))
     integrated = _integrated(recipe, stations, days, kept, next(iter(stores), None))
-    stored = [store.times[np.isin(day_of(store.times), np.intersect1d(store.days(), days))] for store in stores]
+    stored = [
+        store.times[np.isin(day_of(store.times), np.intersect1d(store.days(), days, assume_unique=True))]
+        for store in stores
+    ]
     series = StationSeries.empty(np.unique(np.concatenate([kept[0], integrated[0], *stored])), len(stations))
     series.offer(kept, Method.KEPT)
     series.offer(integrated, Method.INTEGRATED)
