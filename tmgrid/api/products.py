@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core.errors import RecipeError
 from tmgrid.core.recipe import BuildRecipe, load_build_recipe
 
 if TYPE_CHECKING:
@@ -56,9 +56,7 @@ def open_product(recipe: str | Path | BuildRecipe, resolution: float | None = No
     grids = {grid.step: grid for grid in recipe.grids}
     if (step := resolution or min(grids)) not in grids:
         raise RecipeError(f"{recipe.path}: has the resolutions {recipe.resolutions}, and not {step:g}")
-    if not (path := recipe.layout.store(grids[step])).exists():
-        raise InputError(f"{path}: does not exist yet; run tmgrid build {recipe.path}")
-    return open_dataset(path)
+    return open_dataset(recipe.layout.store(grids[step]))
 
 
 def init(folder: str | Path) -> list[Path]:

@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -66,7 +66,10 @@ class Pass:
         with (
             workers_for(self.blueprint, scheduler, steps_per_day) as workers,
             closing(completed(workers, self._jobs(days))) as staged_days,
+            ExitStack() as on_leaving,
         ):
+            if self.provider:  # or a failed run would go on waiting in the provider's queue
+                on_leaving.callback(self.provider.cancel)
             for staged in staged_days:
                 if staged.folder:
                     self.publisher.commit(staged)

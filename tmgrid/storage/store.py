@@ -167,6 +167,8 @@ def open_dataset(path: Path) -> xr.Dataset:
     """A store, opened lazily."""
     import xarray as xr
 
+    if not path.exists():
+        raise InputError(f"{path}: does not exist; build it first")
     check_format(path, read_json(path / ".zattrs"))
     dataset = xr.open_zarr(path, consolidated=True)
     for variable in dataset.variables.values():

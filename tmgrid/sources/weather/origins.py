@@ -9,8 +9,6 @@ from tmgrid.core.recipe_file import matching_files
 from tmgrid.core.source_recipe import Files, RemoteWeather
 from tmgrid.sources.weather.provider import Provider
 
-# The class of each provider, in the module of its name.
-PROVIDERS = {"cds": "Cds", "arco": "Arco"}
 DEMO_FILE = Path(__file__).parents[2] / "data" / "demo-era5.nc"
 CREDITS = {
     "era5": "Contains modified Copernicus Climate Change Service information (ERA5; Hersbach et al. 2020).",
@@ -20,9 +18,10 @@ CREDITS = {
 
 
 def provider_of(recipe: BuildRecipe) -> Provider | None:
+    """The source `cds` is the class `Cds` in the module `cds`."""
     if not isinstance(weather := recipe.weather, RemoteWeather):
         return None
-    kind = getattr(import_module(f"tmgrid.sources.weather.{weather.source}"), PROVIDERS[weather.source])
+    kind = getattr(import_module(f"tmgrid.sources.weather.{weather.source}"), weather.source.capitalize())
     return kind(weather, recipe.region, recipe.cache)
 
 

@@ -59,5 +59,8 @@ class Provider(Protocol):
         are safe from eviction until they are released.
         """
 
+    def cancel(self) -> None:
+        """From any thread: end `fetch` as if its deadline had passed."""
+
     def release(self, delivery: Delivery) -> None:
         """The build has finished with these files."""

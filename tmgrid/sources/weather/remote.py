@@ -32,6 +32,7 @@ class RemoteProvider(ABC):
         self.holdings = Holdings(settings.source, self.box)
         self._max_size, self._untrimmed = cache.max_size, 0
         self._failures: list[str] = []
+        self._stop = Deadline(0)
 
     @abstractmethod
     def bytes_per_hour(self) -> int:
@@ -91,7 +92,8 @@ class RemoteProvider(ABC):
         return Delivery(request, paths, problem)
 
     def fetch(self, requests: Sequence[Request], deadline: float) -> Generator[Delivery]:
-        stop, waiting, self._failures = Deadline(deadline), iter(requests), []
+        stop = self._stop = Deadline(deadline)
+        waiting, self._failures = iter(requests), []
         with ThreadPoolExecutor(AHEAD, "tmgrid-download") as pool:
             started = (pool.submit(self._deliver, request, stop) for request in waiting)
             running = deque(islice(started, AHEAD))
@@ -106,6 +108,9 @@ class RemoteProvider(ABC):
                 for unwanted in running:
                     if not unwanted.exception():
                         self.holdings.release(unwanted.result().paths)
+
+    def cancel(self) -> None:
+        self._stop.cancel()
 
     def release(self, delivery: Delivery) -> None:
         self._untrimmed += sum(path.stat().st_size for path in delivery.paths if path.exists())
