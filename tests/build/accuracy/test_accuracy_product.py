@@ -46,7 +46,7 @@ class Product:
         self.store = self.out / "1p00/accuracy.zarr"
 
     def recipe(self, formats=("netcdf",), keep=None, **keys):
-        keys = {"accuracy": {"gnss": GNSS, "models": ["mean"]}} | keys
+        keys = {"accuracy": {"gnss": GNSS, "models": ["mean"], "windows": [230, 600]}} | keys
         output = {"directory": "out", "formats": list(formats), "keep": keep}
         return write_recipe(self.folder, region=COAST, output=output, **keys)
 
@@ -123,6 +123,7 @@ def test_late_gnss_files_give_grids_from_the_stored_series(product):
     march = product.month(202003)
     assert march.attrs["accuracy_model"] == AccuracyModel.load(product.out / "calibration/smooth.nc").label
     xr.testing.assert_equal(march["ztd_rms"], product.read()["ztd_rms"][1:])
+    assert all(march[name].flag_values.dtype == march[name].dtype for name in ("status", "unfamiliar"))
     assert march.sel(lat=28, lon=123)[["ztd_rms", "ztd_rms_high", "unfamiliar"]].to_array().isnull().all()
     inland = march.sel(lon=slice(115, 120)).squeeze("time")
     assert ((inland.ztd_rms_low > 0) & (inland.ztd_rms_low <= inland.ztd_rms)).all()

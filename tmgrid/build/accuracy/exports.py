@@ -23,6 +23,8 @@ def _write_netcdf(kept: Kept, month: xr.Dataset, path: Path) -> None:
     start = month["time"].values.astype("M8[M]")
     month = month.assign(time_bounds=(("time", "bounds"), np.column_stack([start, start + 1]).astype("M8[ns]")))
     month["time"].attrs["bounds"] = "time_bounds"
+    for flags in (month["status"], month["unfamiliar"]):  # the store's JSON attributes have lost their types
+        flags.attrs["flag_values"] = np.array(flags.attrs["flag_values"], flags.dtype)
     write_netcdf(with_cf(month), path, kept.scratch)
 
 
