@@ -1,4 +1,5 @@
 import math
+import threading
 import time
 import traceback
 
@@ -105,6 +106,14 @@ def test_the_deadline_ends_the_wait(server, monkeypatch):
     deliveries = list(provider().fetch(requests, time.monotonic() + 0.5))
     assert len(deliveries) == 4 and all(delivery.problem and not delivery.paths for delivery in deliveries)
     assert len(server.submitted) <= 1
+
+
+def test_a_failing_build_can_cancel_the_wait(server, monkeypatch):
+    monkeypatch.setenv("TMGRID_WAIT_SCALE", "1000")
+    server.queue_polls, cds = 10**6, provider()
+    threading.Timer(0.5, cds.cancel).start()
+    (delivery,) = cds.fetch([Request(steps("2024-03-05"))], time.monotonic() + 10**6)
+    assert delivery.problem and not delivery.paths
 
 
 def test_a_partial_newest_day_is_completed_later(server, clock):
