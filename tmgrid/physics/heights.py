@@ -31,4 +31,4 @@ def column_gravity(lat: np.ndarray, height: np.ndarray) -> np.ndarray:
 
 def standard_pressure(height: np.ndarray | float) -> np.ndarray:
     """The standard atmosphere's pressure in hPa, below 11 km."""
-    return 1013.25 * (1 - 2.25577e-5 * np.asarray(height)) ** 5.25588
+    return 1013.25 * (1 - 2.25577e-5 * np.minimum(height, 44000)) ** 5.25588
