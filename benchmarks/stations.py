@@ -160,7 +160,8 @@ def cases(work: Path, real_data: Path) -> Iterator[Case]:
     store, out, listed = _stretch(stored), work / "out.csv", work / "stations.csv"
     stations = _stations(store)
     stations.to_csv(listed, index=False)
-    yield Case("points, 260 stations for a day", command("points", at_hand, listed, "-o", out), "its build", build, 1)
+    day = command("points", at_hand, listed, "-o", out)
+    yield Case("points, 260 stations for a day", day, "its build", build, faster=1, repeats=2)
 
     tenth = str(store.times[24 * DAYS // 10].astype("M8[D]"))
     year = command("points", stored, listed, "-o", out)

@@ -98,9 +98,10 @@ def test_ztd_rms_comes_from_the_land_nodes_of_its_month(stored, tmp_path):
     recipe = load_build_recipe(tmp_path / "copy" / stored[0].name)
     values = np.array([[[1, 1], [1, 1]], [[10, np.nan], [20, np.nan]]], "f4")
     axes = {"time": np.array(["2019-12", "2020-01"], "M8[ns]"), "lat": [30.0, 31], "lon": [105.0, 106]}
-    dataset = xr.Dataset({"ztd_rms": (list(axes), values)}, axes, {"tmgrid_format": 1})
+    dataset = xr.Dataset({"ztd_rms": (list(axes), values)}, axes, {"tmgrid_format": 1, "simulated": "all"})
     write_zarr(dataset, recipe.layout.folder(recipe.grids[0]) / "accuracy.zarr", tmp_path)
-    assert tmgrid.points(recipe, STATIONS)["ztd_rms"].tolist() == [12] * 8 + [16] * 8
+    table = tmgrid.points(recipe, STATIONS)
+    assert table["ztd_rms"].tolist() == [12] * 8 + [16] * 8 and set(table["ztd_rms_basis"]) == {"simulated"}
 
 
 def test_the_command(stored, tmp_path):

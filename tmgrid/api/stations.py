@@ -26,12 +26,14 @@ def _given(**arguments: Any) -> dict[str, Any]:
     return {name: value for name, value in arguments.items() if value is not None}
 
 
-def _credit(recipe: BuildRecipe | None) -> dict[str, str]:
-    """What the product says of its sources, for NetCDF output."""
-    store = recipe and Store.open(recipe.layout.store(recipe.grids[0]))
-    return (
-        {key: store.attrs[key] for key in ("attribution", "recipe", "simulated") if key in store.attrs} if store else {}
-    )
+def _credited(table: pd.DataFrame, recipe: BuildRecipe | None, constants: str) -> pd.DataFrame:
+    """Attributes for NetCDF output and, since CSV has none, a column that marks simulated weather."""
+    table.attrs = {"refractivity_constants": constants}
+    if recipe and (store := Store.open(recipe.layout.store(recipe.grids[0]))):
+        table.attrs |= {key: store.attrs[key] for key in ("attribution", "recipe") if key in store.attrs}
+    if recipe and recipe.weather.source == "simulated":
+        table["simulated"] = table.attrs["simulated"] = "simulated weather"
+    return table
 
 
 def recipe_inputs(recipe: BuildRecipe | None) -> list[object]:
@@ -59,8 +61,7 @@ def points(
 
     recipe, period = load_build_recipe(recipe), from_arguments(Period, _given(start=start, end=end))
     table = points_table(recipe, read_stations(stations, options or recipe.table), period)
-    table.attrs = {"refractivity_constants": recipe.constants} | _credit(recipe)
-    return table
+    return _credited(table, recipe, recipe.constants)
 
 
 def pwv(
@@ -102,5 +103,4 @@ def pwv(
         raise InputError("the delay files hold no epoch")
     readings = None if met is None else read_met(met, known=table["station"].unique(), options=others)
     table = pwv_table(table, met=readings, recipe=product, model=model, settings=settings)
-    table.attrs = {"refractivity_constants": settings.constants} | _credit(product)
-    return table
+    return _credited(table, product, settings.constants)

@@ -58,8 +58,10 @@ def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) ->
         "tm_carry_error": carrying_error("tm", usable),
         "ztd_carry_error": carrying_error("ztd", usable),
     }
-    if (accuracy := monthly_accuracy(recipe, stations, series.times)) is not None:
-        results["ztd_rms"] = column(accuracy)
+    if accuracy := monthly_accuracy(recipe, stations, series.times):
+        results["ztd_rms"], simulated = column(accuracy[0]), accuracy[1]
+        if simulated:
+            results["ztd_rms_basis"] = words(np.zeros(len(rows), int), ["simulated"])
     results["reason"] = words(column(_reasons(series)), _REASONS)
     rows.insert(1, "time", np.tile(times.astype("M8[ms]"), len(stations)), allow_duplicates=True)
     table = with_inputs(rows, 5, rounded(results))

@@ -58,12 +58,13 @@ class Carrier:
         return self._store.times[steps], values, self._store.status[steps, None] * np.isfinite(values[0])
 
 
-def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndarray) -> np.ndarray | None:
-    """`ztd_rms` (time, station) from the land nodes around each station, if that product exists."""
+def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndarray) -> tuple[np.ndarray, bool] | None:
+    """`ztd_rms` (time, station) from the land nodes around each station, and whether it is simulated, if it exists."""
     paths = [recipe.layout.folder(grid) / "accuracy.zarr" for grid in sorted(recipe.grids, key=lambda g: g.step)]
     if not (path := next(filter(Path.exists, paths), None)):
         return None
-    field = open_dataset(path)["ztd_rms"]
+    product = open_dataset(path)
+    field = product["ztd_rms"]
     lat, lon, _ = places_of(stations).T
     rows, columns, weights = bilinear_corners(field["lat"].values, field["lon"].values, lat, lon)
     months = times.astype("M8[M]")
@@ -73,4 +74,4 @@ def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndar
             nodes = field[step].values[rows, columns]
             with np.errstate(invalid="ignore"):
                 result[months == month] = np.nansum(nodes * weights, axis=1) / (weights * ~np.isnan(nodes)).sum(axis=1)
-    return result
+    return result, "simulated" in product.attrs
