@@ -30,11 +30,11 @@ def parse_zone(text: str) -> Zone:
         ahead = dt.timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
         return dt.timezone(ahead if offset[1] == "+" else -ahead)
     try:
-        if "/" in text:
+        if "/" in text and len(text) < 64:
             return ZoneInfo(text.strip())
     except (KeyError, ValueError, OSError):
         pass
-    raise ValueError(f"{text!r} does not name one time zone, as UTC, BJT, +08:00, Asia/Shanghai and GPS do")
+    raise ValueError(f"{text[:64]!r} does not name one time zone, as UTC, BJT, +08:00, Asia/Shanghai and GPS do")
 
 
 def gps_to_utc(times: np.ndarray) -> np.ndarray:

@@ -171,6 +171,11 @@ def test_ids_that_were_formatted_as_numbers(read):
     assert read('station\n59758.0\n"59,758"\n007\n')["station"].tolist() == ["59758", "59758", "007"]
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_number_that_overflows_is_left_out(read):
+    assert np.isnan(read("lat;ts\n30,5;1e999\n")["ts"][0])
+
+
 def test_an_impossible_measurement_is_left_out_and_counted(read, caplog):
     np.testing.assert_array_equal(read("ts\n290\n17\n291\n")["ts"], [290, np.nan, 291])
     assert "row 3, column 'ts': '17' is not between" in caplog.text
@@ -258,6 +263,7 @@ def test_spellings_of_one_moment(read, header, cells):
         ("time\n43831", "counts from an origin", {"rename": {"time": "time (excel)"}}, "2020-01-01"),
         ("time (Europe/Berlin)\n2020-10-25 02:30", "clocks change", None, None),
         ("time\n13/02/2020\n02/13/2020", "row 3", None, None),
+        ("time,tz\n2020-01-01," + "Asia/" * 500 + "x", "unclear zone", None, None),
         ("time\n06:00", "has no date", None, None),
         ("year,doy\n2021,366", "row 2, column 'doy'", None, None),
         ("date,hour\n2020-01-01,25", "row 2, column 'hour': '25' is not a time of day", None, None),

@@ -71,7 +71,7 @@ def _typed_numbers(column: Column, name: str, mark: str) -> np.ndarray:
         raise column.error(min(misfit.values(), key=np.sum), "has another decimal mark than the rest of its column")
     if len(readings) == 1:
         return readings.popitem()[1]
-    doubtful = np.abs(readings["."] - readings[","]) > 0  # such as 1,234 or 1.234
+    doubtful = (readings["."] != readings[","]) & ~np.isnan(readings["."])  # such as 1,234 or 1.234
     commas = pc.any(pc.match_substring(text, ",")).as_py()
     if name in HEIGHTS and doubtful.any() and not (mark and commas):
         raise column.error(doubtful, "could have a decimal mark or a thousands mark; save it without thousands marks")
