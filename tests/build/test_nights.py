@@ -133,3 +133,11 @@ def test_the_key_reaches_no_output(tmp_path, cds, capsys):
     assert build(path) == 0
     assert KEY not in capsys.readouterr().err
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+def test_a_shortened_window_is_not_made_good_back_to_the_longer_one(tmp_path, cds):
+    cds.licence_accepted = False
+    assert build(recipe(tmp_path, start="-20d")) == 1
+    cds.licence_accepted = True
+    assert build(path := recipe(tmp_path, start="-1d")) == 0
+    assert len(np.unique(product(path).time.dt.day)) <= 3

@@ -152,7 +152,10 @@ def test_a_half_copied_file_does_not_hold_back_the_others(tmp_path, caplog):
         ({"constants": "zhang", "resolutions": [0.5]}, "constants"),
         ({"terrain": {"source": "files", "paths": ["flat.nc"]}}, "terrain"),
         ({"time": {"step": "6h"}}, "time step"),
+        ({"terrain": {"source": "files", "paths": ["flat.nc"]}, "resolutions": [0.5]}, "terrain"),
         ({"name": "other"}, "name"),
+        ({"weather": {"source": "demo"}}, "weather is demo but was real"),
+        ({"weather": {"source": "simulated"}}, "weather is simulated but was real"),
     ],
 )
 def test_a_recipe_that_changes_the_values_is_refused(tmp_path, caplog, change, named):
@@ -199,7 +202,7 @@ def test_a_station_added_later_starts_from_the_weather_at_hand(tmp_path):
     table.write_text(STATIONS + "LATE,30,105,400\n")
     assert build(recipe) == 0
     series = read_series(tmp_path / "out/stations", pd.read_csv(table))
-    assert series.tm.notnull().sum("time").values.tolist() == [48, 0, 24]
+    assert np.isfinite(series.of("tm")).sum(axis=0).tolist() == [48, 0, 24]
 
 
 def test_deleted_files_come_back(tmp_path):
@@ -257,3 +260,64 @@ def test_status(tmp_path, capsys):
     assert report["disk"]["used_bytes"] == sum(path.stat().st_size for path in stamps(tmp_path / "out"))
     assert main(["status", str(recipe)]) == 0
     assert "2020-01-01T03:00 to 2020-01-01T04:00" in capsys.readouterr().out
+
+
+def test_a_stray_file_neither_moves_the_axis_nor_blocks_its_day(tmp_path):
+    recipe = write_recipe(tmp_path)
+    put(tmp_path, "elsewhere.nc", "2019-12-30", 60, lat=np.arange(10, 5, -1.0))
+    put(tmp_path, "a.nc", "2020-01-01", 4, "6h")
+    assert build(recipe) == 1
+    assert (stored(tmp_path).time == hours("2020-01-01", 4, "6h")).all()
+
+
+def test_a_disagreement_costs_only_its_own_step(tmp_path):
+    recipe, cube = write_recipe(tmp_path), weather(hours("2020-01-01T01", 1))
+    put(tmp_path, "a.nc", "2020-01-01", 3)
+    cube.assign(t=cube.t + 1).to_netcdf(odd := tmp_path / "era5/odd.nc")
+    assert build(recipe) == 1
+    assert stored(tmp_path).status.values.tolist() == [2, 0, 2]
+    odd.unlink()
+    assert build(recipe) == 0
+    assert_like_fresh_build(recipe)
+
+
+def test_steps_count_from_midnight_unless_the_files_cannot(tmp_path):
+    put(tmp_path, "evening.nc", "2020-01-01T20", 4)
+    assert build(recipe := write_recipe(tmp_path, time={"step": "6h"})) == 1
+    put(tmp_path, "day.nc", "2020-01-02")
+    assert build(recipe) == 0
+    assert (stored(tmp_path).time == hours("2020-01-02", 4, "6h")).all()
+    put(other := tmp_path / "other", "a.nc", "2020-01-01T03", 4, "6h")
+    assert build(write_recipe(other, time={"step": "6h"})) == 0
+    assert (stored(other).time == hours("2020-01-01T03", 4, "6h")).all()
+
+
+def test_a_stray_time_does_not_set_the_step(tmp_path, caplog):
+    put(tmp_path, "a.nc", "2020-01-01")
+    put(tmp_path, "b.nc", "2020-01-02T05:01", 1)
+    assert build(write_recipe(tmp_path)) == 1
+    assert "2020-01-02T05:01" in caplog.text and "time.step" in caplog.text
+
+
+def test_a_renamed_station_is_renamed_in_its_series(tmp_path):
+    recipe = write_recipe(tmp_path, stations="stations.csv")
+    put(tmp_path, "a.nc", "2020-01-01")
+    for name in "CHDU", "Chengdu":
+        (tmp_path / "stations.csv").write_text(STATIONS.replace("CHDU", name))
+        assert build(recipe) == 0
+    assert_like_fresh_build(recipe)
+
+
+def test_a_damaged_record_is_named_and_can_be_deleted(tmp_path, caplog):
+    put(tmp_path, "a.nc", "2020-01-01")
+    assert build(recipe := write_recipe(tmp_path)) == 0
+    (record := tmp_path / "out/1p00/.records/2020-01.json").write_text("")
+    assert build(recipe) == 1 and "2020-01.json" in caplog.text
+    record.unlink()
+    assert build(recipe) == 0
+    assert_like_fresh_build(recipe)
+
+
+def test_a_recipe_error_shows_no_password(tmp_path, caplog):
+    assert build(write_recipe(tmp_path, weather="http://bob:hunter2@127.0.0.1/api?key=sesame")) == 2
+    assert "hunter2" not in caplog.text and "sesame" not in caplog.text

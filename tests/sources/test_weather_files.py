@@ -122,6 +122,15 @@ def overlapping_copies(cube, folder):
     old_cds(cube, folder)
 
 
+def unsigned_integers(cube, folder):
+    packing = {"dtype": "i2", "_Unsigned": "true", "scale_factor": 2e-7, "_FillValue": -1}
+    plain(cube).to_netcdf(folder / "a.nc", format="NETCDF3_64BIT", encoding={"q": packing})
+
+
+def float32_days(cube, folder):
+    plain(cube).to_netcdf(folder / "a.nc", encoding={"valid_time": {"units": "days since 1950-01-01", "dtype": "f4"}})
+
+
 LAYOUTS = {
     "cds": lambda cube, folder: cube.to_netcdf(folder / "a.nc"),
     "cdf5": lambda cube, folder: plain(cube).to_netcdf(folder / "a.nc", format="NETCDF3_64BIT_DATA", engine="netcdf4"),
@@ -133,6 +142,8 @@ LAYOUTS = {
     write.__name__: write
     for write in (
         old_cds,
+        unsigned_integers,
+        float32_days,
         differently_packed_hours,
         zip_named_nc,
         cmip_file_per_variable,
@@ -250,6 +261,10 @@ def test_integrate_is_lazy_on_dask_arrays():
     xr.testing.assert_equal(result.compute(), tmgrid.integrate(weather(TIMES), 100))
 
 
+def humidity(cube, value, units):
+    return xr.full_like(cube.q, value).assign_attrs(units=units)
+
+
 BAD_CUBES = {
     "no humidity": lambda cube: cube.drop_vars("q"),
     "stop at 500 hPa": lambda cube: cube.isel(pressure_level=slice(6)),
@@ -260,6 +275,11 @@ BAD_CUBES = {
     "dimension 'number'": lambda cube: cube.expand_dims("number").isel(number=[0, 0]),
     "unit 'F'": lambda cube: cube.assign(t=cube.t.assign_attrs(units="F")),
     "heights do not fit": lambda cube: cube.assign(z=cube.z / 9.8),
+    "axis is empty": lambda cube: cube.sel(latitude=slice(29, 32)),
+    "too wide a gap": lambda cube: cube.sel(pressure_level=[1000, 300, 200, 100]),
+    "cover the region": lambda cube: cube.drop_sel(latitude=[30, 30.5]),
+    "relative humidity reaches 0.6": lambda cube: cube.rename(q="r").assign(r=humidity(cube, 0.6, "%")),
+    "relative humidity reaches 6e+03": lambda cube: cube.rename(q="r").assign(r=humidity(cube, 60, "1")),
     "no time": lambda cube: cube.isel(valid_time=0, drop=True),
 }
 
@@ -290,6 +310,39 @@ def test_a_grib_cut_between_messages_leaves_its_last_step_missing(tmp_path):
     path.write_bytes(b"GRIB".join(path.read_bytes().split(b"GRIB")[:-9]))  # the three lowest levels
     assert build(recipe) == 75
     assert stored(tmp_path).status.values.tolist() == [2, 2, 2]
+
+
+def test_joined_grib_files_must_agree(tmp_path, caplog):
+    recipe, cube = write_recipe(tmp_path), weather(TIMES)
+    write_grib(cube, tmp_path / "a")
+    write_grib(cube.assign(t=cube.t + 1), tmp_path / "b")
+    for other, status in ("b", 1), ("a", 0):
+        (tmp_path / "era5/both.grib").write_bytes((tmp_path / "a").read_bytes() + (tmp_path / other).read_bytes())
+        assert build(recipe) == status
+    assert "disagree" in caplog.text
+
+
+def test_a_packed_zarr_store_with_a_chunk_absent_is_refused(tmp_path, caplog):
+    recipe, cube = write_recipe(tmp_path), plain(weather(TIMES))
+    cube.to_zarr(tmp_path / "era5/a.zarr", zarr_format=3, consolidated=False, encoding=packed(cube))
+    (tmp_path / "era5/a.zarr/q/c/0/0/0/0").unlink()
+    assert build(recipe) == 1 and "chunks of q are absent" in caplog.text
+
+
+def test_variables_that_turn_final_at_different_times(tmp_path):
+    cube = plain(weather(TIMES)).expand_dims(expver=[1, 5])
+    final = xr.Dataset({name: cube.valid_time < TIMES[last] for name, last in zip("tqz", (1, 3, 3))})
+    recipe = write_recipe(tmp_path)
+    cube.where(final == (cube.expver == 1)).to_netcdf(tmp_path / "era5/a.nc")
+    assert build(recipe) == 0
+    assert stored(tmp_path).status.values.tolist() == [2, 1, 1, 1]
+
+
+def test_open_weather_joins_a_box_that_the_file_has_in_two_parts(tmp_path):
+    weather(TIMES, lon=[0, 1, 2, 358, 359]).to_netcdf(tmp_path / "a.nc")
+    cube = tmgrid.open_weather(tmp_path / "a.nc")
+    assert cube.lon.values.tolist() == [-2, -1, 0, 1, 2]
+    np.testing.assert_allclose(cube.t[:, :, ::-1], weather(TIMES, lon=np.arange(-2, 3)).t, rtol=1e-6)
 
 
 def test_a_corrupt_chunk_is_named_and_other_days_are_built(tmp_path, caplog):

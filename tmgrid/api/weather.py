@@ -72,8 +72,9 @@ def integrate(
     if not isinstance(height, xr.DataArray):
         height = xr.DataArray(float(height), [("lat", np.sort(fields[0].lat)), ("lon", np.sort(fields[0].lon))])
     height = height.rename({name: name[:3] for name in ("latitude", "longitude") if name in height.coords})
-    if not {"lat", "lon"} <= set(height.coords):
-        raise InputError("height: needs the coordinates lat and lon")
+    height = height.squeeze([name for name in ("time", "valid_time") if height.sizes.get(name) == 1], drop=True)
+    if not {"lat", "lon"} <= set(height.coords) or "time" in height.dims:
+        raise InputError("height: needs the coordinates lat and lon, and cannot change with time")
     height, lat, lon = xr.broadcast(height, height["lat"], height["lon"])
     lats, lons, heights = (part.transpose(*height.dims).values.astype(float).ravel() for part in (lat, lon, height))
     results = integrate_arrays(fields, arrays, Targets(lats, lons, heights, 0, REFRACTIVITY[constants])).data

@@ -103,7 +103,7 @@ def _stage_day(
         new = plan.times, weather.status, values.reshape(*values.shape[:2], *shape)
         changes.append(stage_grid(product, plan.day, new, record, blueprint.models, blueprint.newest, stage))
     _stage_series(blueprint, plan, weather, stage)
-    return StagedDay(plan, stage, changes, weather.damaged)
+    return StagedDay(plan, stage, changes, weather.damaged, weather.conflict)
 
 
 def run_job(blueprint: Blueprint, tasks: Sequence[DayTask]) -> list[StagedDay]:

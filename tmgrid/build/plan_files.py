@@ -36,8 +36,8 @@ def _catalogue(recipe: BuildRecipe, held: Holdings, scratch: Path | None) -> Cat
             raise
         log.warning("%s; the store keeps what it has", error)
         paths = []
-    known = read_json(recipe.layout.catalogue)
-    catalogue = Catalogue.of(paths, known, scratch)
+    known = read_json(recipe.layout.catalogue) if held.any_store else {}
+    catalogue = Catalogue.of(paths, known, scratch, recipe.grids)
     if not held.any_store and not len(catalogue.complete_times()):
         raise InputError("\n".join(catalogue.faults()))
     for name, summary in catalogue.summaries.items():

@@ -1,5 +1,6 @@
 """Planning a build from a provider: new steps, holes, and preliminary steps that have turned final."""
 
+import datetime as dt
 from pathlib import Path
 
 import numpy as np
@@ -38,10 +39,12 @@ def plan_remote(recipe: BuildRecipe, held: Holdings, provider: Provider, *, dry_
     end = horizon.latest if period.end == "latest" else min(end, horizon.latest)
     plan, since = Plan(step, credit=provider.attribution), start
     if period.nightly:  # holes and outages are made good back to the first night's window
-        since = min(start, np.datetime64(held.notes.get("rolling_since", start)))
-        plan.notes["rolling_since"] = str(since)
+        if store and held.notes.get("window") == str(period.start):
+            since = min(start, np.datetime64(held.notes["rolling_since"]))
+        plan.notes = {"window": str(period.start), "rolling_since": str(since)}
     check_span(since, end, step)
-    phase = store.axis.first if store else start + (day_of(start) - start) % _HOUR
+    anchor = start + (day_of(start) - start) % _HOUR if isinstance(period.start, dt.datetime) else day_of(start)
+    phase = store.axis.first if store else anchor
     times = steps_between(since, end, step, phase)
     plan.first, plan.expected = (times[0] if len(times) else None), times[times <= horizon.due]
 

@@ -26,6 +26,7 @@ from tmgrid.storage.relayout import on_axis, relayout
 from tmgrid.storage.store import Store
 
 _SAME_HEIGHT = 0.01  # m
+_TERRAIN_RECORD = f"{RECORDS}/terrain.json"
 
 
 def _refusal(recipe: BuildRecipe, path: Path, difference: str) -> RecipeError:
@@ -39,15 +40,21 @@ def _box(lat: np.ndarray, lon: np.ndarray) -> str:
     return f"longitude {lon[0]:g} to {lon[-1]:g}, latitude {lat[0]:g} to {lat[-1]:g}"
 
 
+def _kind_of_weather(recipe: BuildRecipe) -> str:
+    return recipe.weather.source if recipe.weather.source in ("demo", "simulated") else "real"
+
+
+def _terrain_settings(recipe: BuildRecipe) -> dict[str, Any]:
+    return recipe.terrain.model_dump(mode="json", exclude={"url", "attribution"})
+
+
 def open_stores(recipe: BuildRecipe) -> list[Store | None]:
+    fixed = {"name": recipe.name, "refractivity_constants": recipe.constants, "weather": _kind_of_weather(recipe)}
     for path in recipe.layout.directory.glob("*/tm.zarr"):  # all of them, since they share the station series
         attrs = read_json(path / ".zattrs")
-        for key, attribute, value in (
-            ("name", "name", recipe.name),
-            ("constants", "refractivity_constants", recipe.constants),
-        ):
-            if attrs.get(attribute, value) != value:
-                raise _refusal(recipe, path, f"{key} is {value} but was {attrs[attribute]}")
+        for key, value in fixed.items():
+            if attrs.get(key, value) != value:
+                raise _refusal(recipe, path, f"{key.split('_')[-1]} is {value} but was {attrs[key]}")
     stores = [Store.open(recipe.layout.store(grid)) for grid in recipe.grids]
     for grid, store in zip(recipe.grids, stores):
         if store and not (np.array_equal(grid.lat, store.lat) and np.array_equal(grid.lon, store.lon)):
@@ -56,6 +63,9 @@ def open_stores(recipe: BuildRecipe) -> list[Store | None]:
         step = np.timedelta64(recipe.time.step, "m") if recipe.time and recipe.time.step else None
         if store and step is not None and store.axis.step % step:
             raise _refusal(recipe, store.path, f"the time step is {step} but was {store.axis.step}")
+    for path in [] if any(stores) else recipe.layout.directory.glob("*/tm.zarr"):  # no heights to compare
+        if read_json(path.parent / _TERRAIN_RECORD).get("settings") not in (None, _terrain_settings(recipe)):
+            raise _refusal(recipe, path, "the terrain has changed")
     return stores
 
 
@@ -63,8 +73,8 @@ class KeptTerrain:
     """A grid's heights live in its store. The terrain is read again only to see whether a change has moved them."""
 
     def __init__(self, recipe: BuildRecipe, grid: Grid, store: Store | None) -> None:
-        self._path, self._work = recipe.layout.folder(grid) / RECORDS / "terrain.json", recipe.layout.work
-        settings = recipe.terrain.model_dump(mode="json", exclude={"url", "attribution"})
+        self._path, self._work = recipe.layout.folder(grid) / _TERRAIN_RECORD, recipe.layout.work
+        settings = _terrain_settings(recipe)
         self._record: dict[str, Any] = read_json(self._path)
         try:
             paths = matching_files(recipe.terrain.paths) if isinstance(recipe.terrain, Files) else []
@@ -112,6 +122,6 @@ def open_product(recipe: BuildRecipe, grid: Grid, store: Store | None, terrain: 
         store = Store(path, axis, np.empty(0, np.int8), grid.lat, grid.lon, terrain.height, tuple(QUANTITIES), {})
     title = f"{recipe.name}: weighted mean temperature, zenith delays and water vapour at {grid.step:g} degrees"
     attrs = product_attrs(recipe, title, [store.attrs.get("attribution", ""), plan.credit, terrain.attribution])
-    attrs |= {"name": recipe.name, "terrain_checksum": terrain.checksum}
+    attrs |= {"name": recipe.name, "weather": _kind_of_weather(recipe), "terrain_checksum": terrain.checksum}
     keep = np.timedelta64(recipe.output.keep, "m") if recipe.output.keep else None
     return Product(recipe.layout, grid, dataclasses.replace(store, attrs=attrs), frozenset(recipe.output.formats), keep)

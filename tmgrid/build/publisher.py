@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 
 def _with_inputs(record: dict[str, Any], staged: StagedDay) -> dict[str, Any]:
-    """A file that could not be read is not recorded, so the next run tries it again."""
+    """A file that could not be read, or was part of an error, is not recorded, so the next run tries it again."""
     inputs = dict(record.get("inputs", {}))
     for file, minutes, _ in staged.plan.offers:
-        if file.path not in staged.damaged:
+        if file.path not in staged.damaged and not staged.error:
             stamp, seen = inputs.get(str(file.path), ("", []))
             inputs[str(file.path)] = [file.stamp, sorted({*minutes, *(seen if stamp == file.stamp else [])})]
     return record | {"inputs": inputs}
@@ -50,8 +50,10 @@ class Publisher:
                 records.exports(day).update(change.exports)
                 write_files(folder, [records.file(day)])
             products.append(dataclasses.replace(product, store=store))
-        if self.held.stations and staged.plan.offers:
-            records = self.held.station_records
+        records = self.held.station_records
+        if staged.plan.offers and (
+            self.held.stations or records.day(day)
+        ):  # a recipe may drop its stations for a while
             kept = {} if self.held.lacks_stations(day) else records.day(day)
             records.set_day(day, _with_inputs(kept, staged) | {"stations": self.held.stations})
             write_files(staged.folder / self._layout.stations.name, [records.file(day)])

@@ -16,13 +16,12 @@ class StationList(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return (
-            hashlib.sha256(repr(sorted(place_keys(self.places))).encode()).hexdigest()[:12] if len(self.names) else ""
-        )
+        stations = sorted(zip(place_keys(self.places), map(str, self.names)))
+        return hashlib.sha256(repr(stations).encode()).hexdigest()[:12] if stations else ""
 
 
 def station_list(recipe: BuildRecipe, *, with_gnss: bool) -> StationList:
-    tables, problems = [], []
+    tables, problems = [], list[str]()
     if recipe.stations:
         from tmgrid.sources.tables import read_stations
 

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from tmgrid.core.addresses import without_secrets
 from tmgrid.core.recipe_yaml import Place
 
 _MOST = 8
@@ -61,16 +62,18 @@ def _explain(error: ErrorDetails, data: Any) -> tuple[Place, str]:
         return ((*place, keys[0]), message.removeprefix(f"{keys[0]}: ")) if keys else (place, message)
     if kind == "union_tag_invalid":
         place = _locate([*place, *_quoted(context["discriminator"])], data)[0]
-        return (
-            place,
-            f"{context['tag'][:60]!r} is not known; {nearest(context['tag'], _quoted(context['expected_tags']))}",
-        )
+        tag = without_secrets(context["tag"])[:60]
+        return place, f"{tag!r} is not known; {nearest(tag, _quoted(context['expected_tags']))}"
     if kind == "union_tag_not_found" and (keys := _quoted(context["discriminator"])):
         typo = difflib.get_close_matches(keys[0], list(value), 1) if isinstance(value, dict) else []
         return ((*place, typo[0]), unknown_key(typo[0], keys)) if typo else ((*place, keys[0]), _SENTENCES["missing"])
     if value is None:
         return place, "has no value"
-    shown = "" if isinstance(value, dict | list) else f"{value!r:.60} "
+    shown = (
+        ""
+        if isinstance(value, dict | list)
+        else f"{without_secrets(value) if isinstance(value, str) else value!r:.60} "
+    )
     if kind == "literal_error" and (choices := _quoted(context["expected"])):
         return place, f"{shown}is not known; {nearest(str(value), choices)}"
     if kind == "string_pattern_mismatch":

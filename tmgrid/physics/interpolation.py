@@ -39,6 +39,6 @@ def bilinear_corners(grid_lat: np.ndarray, grid_lon: np.ndarray, lat: np.ndarray
     if gaps[-1] <= widest and len(parallels) > 1:  # a global grid's last rows also serve the caps around the poles
         reach = 90 - np.diff(parallels).max()
         lat = lat.clip(parallels[0] if parallels[0] < -reach else -90, parallels[-1] if parallels[-1] > reach else 90)
-    rows, north = _neighbours(parallels, lat, np.inf)
+    rows, north = _neighbours(parallels, lat, 1.9 * np.median(np.diff(parallels)) if len(parallels) > 1 else 0)
     weights = (north[:, :, None] * east[:, None, :]).reshape(-1, 4)
     return Corners(lat_order[rows].repeat(2, axis=1), np.tile(lon_order[columns], 2), weights)

@@ -21,6 +21,7 @@ import numpy as np
 
 from tmgrid import __version__
 from tmgrid.core import period
+from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import RecipeError, TryLaterError
 from tmgrid.sources import cache
 
@@ -52,12 +53,6 @@ def service_url(service: str, default: str, chosen: str | None = None) -> str:
     if not url.lower().startswith(("http://", "https://")):
         raise RecipeError(f"the address for {service} must start with http:// or https://")
     return url
-
-
-def shown(url: str) -> str:
-    """An address without the parts that may be secret."""
-    scheme, _, rest = url.partition("://")
-    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}"
 
 
 class Deadline:
@@ -139,14 +134,14 @@ def with_retries(attempt: Callable[[], Result], url: str, deadline: Deadline = N
             return attempt()
         except (requests.RequestException, UnsoundReplyError) as error:
             if isinstance(error, requests.HTTPError) and getattr(error.response, "status_code", 0) in (404, 410):
-                raise NotFoundError(f"{shown(url)}: the server has no such file") from None
+                raise NotFoundError(f"{without_secrets(url)}: the server has no such file") from None
             reason, least = _diagnose(error)
         pause = max(least, next(waits, math.inf))
         if pause <= LONGEST_WAIT:
-            log.debug("%s: %s; trying again in %g s", shown(url), reason, pause)
+            log.debug("%s: %s; trying again in %g s", without_secrets(url), reason, pause)
             deadline.wait(pause)
         if pause > LONGEST_WAIT or deadline.passed:
-            raise TryLaterError(f"{shown(url)}: {reason}")
+            raise TryLaterError(f"{without_secrets(url)}: {reason}")
 
 
 def stream(url: str, deadline: Deadline = NEVER) -> Iterator[bytes]:
@@ -157,9 +152,11 @@ def stream(url: str, deadline: Deadline = NEVER) -> Iterator[bytes]:
         for block in response.iter_content(2**16):
             size += len(block)
             if size + (response.raw.length_remaining or 0) > MAX_BYTES:
-                raise TryLaterError(f"{shown(url)}: larger than the limit of {MAX_BYTES // 10**9} GB for one file")
+                raise TryLaterError(
+                    f"{without_secrets(url)}: larger than the limit of {MAX_BYTES // 10**9} GB for one file"
+                )
             if deadline.passed:
-                raise TryLaterError(f"{shown(url)}: stopped at the deadline")
+                raise TryLaterError(f"{without_secrets(url)}: stopped at the deadline")
             if time.monotonic() - started > 300 + size / SLOWEST_RATE:
                 raise UnsoundReplyError("the download was too slow")
             yield block
@@ -211,6 +208,6 @@ def fetch(
             cache.admit(partial, path, renew=is_cached)
 
     NEVER.wait(pause)
-    log.debug("downloading %s", shown(url))
+    log.debug("downloading %s", without_secrets(url))
     with_retries(attempt, url)
     return path

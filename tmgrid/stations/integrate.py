@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import day_of
@@ -20,7 +19,7 @@ from tmgrid.sources.weather.origins import local_files, provider_of
 from tmgrid.sources.weather.sampling import Targets
 from tmgrid.sources.weather.selection import select_steps
 from tmgrid.storage.files import read_json
-from tmgrid.storage.series import places_of, series_dataset
+from tmgrid.storage.series import StationValues, joined, places_of
 from tmgrid.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -42,21 +41,23 @@ def _at_hand(recipe: BuildRecipe, store: Store | None, days: np.ndarray | None) 
     return catalogue
 
 
-def _days(catalogue: Catalogue, times: np.ndarray, targets: Targets) -> Iterator[tuple[np.ndarray, ...]]:
+def _days(catalogue: Catalogue, times: np.ndarray, targets: Targets) -> Iterator[StationValues]:
     offers = catalogue.offers(times)
     files = dict.fromkeys(offer.file for day in offers.values() for offer in day)
     choices = choices_by_step((field for file in files for field in fields_of(file, None)), times)
     with Integrator(targets, [options[0] for options in choices.values()]) as integrator:
         for steps in by_day(times).values():
             result = integrate_best(integrator, targets, steps, [choices[time] for time in steps])
+            if result.conflict:
+                raise InputError(result.conflict)
             for problem in set(result.damaged.values()):
                 log.warning("%s", problem)
-            yield steps, result.values, result.status[:, None] * np.isfinite(result.values[0])
+            yield StationValues(steps, result.values, result.status[:, None] * np.isfinite(result.values[0]))
 
 
 def from_weather(
     recipe: BuildRecipe, stations: pd.DataFrame, days: Iterable[np.datetime64] | None = None
-) -> xr.Dataset:
+) -> StationValues:
     """Series (time, station) from the user's files or the cache, NaN outside their cover. Nothing is downloaded."""
     store = Store.open(recipe.layout.store(recipe.grids[0]))
     wanted = None if days is None else np.array(list(days), "M8[m]")
@@ -71,4 +72,4 @@ def from_weather(
         times = times[np.isin(day_of(times), wanted)]
     lat, lon, height = places_of(stations).T
     targets = Targets(lat, lon, height, 0, REFRACTIVITY[recipe.constants])
-    return series_dataset(stations, list(_days(catalogue, times, targets)))  # type: ignore[arg-type]
+    return joined(_days(catalogue, times, targets), len(stations))

@@ -5,7 +5,6 @@ from enum import IntEnum
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
@@ -13,10 +12,8 @@ from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.stations.integrate import from_weather
 from tmgrid.stations.stored import Carrier
-from tmgrid.storage.series import read_series, series_days
+from tmgrid.storage.series import StationValues, read_series, series_days
 from tmgrid.storage.store import Store
-
-Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # times, values (quantity, time, station), status (time, station)
 
 
 class Method(IntEnum):
@@ -43,7 +40,7 @@ class StationSeries:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.values[list(QUANTITIES).index(name)]
 
-    def offer(self, part: Part, method: Method, carried: np.ndarray | float = 0.0) -> None:
+    def offer(self, part: StationValues, method: Method, carried: np.ndarray | float = 0.0) -> None:
         """Take the values that are missing here, or final where these are preliminary."""
         times, values, status = part
         steps = np.searchsorted(self.times, times)
@@ -54,12 +51,7 @@ class StationSeries:
         self.carried[steps] = np.where(better | explains, carried, self.carried[steps])
 
 
-def _part(dataset: xr.Dataset) -> Part:
-    values = np.stack([dataset[name].values for name in QUANTITIES])
-    return dataset["time"].values.astype("M8[m]"), values, dataset["status"].values
-
-
-def _complete_days(kept: Part, store: Store | None) -> np.ndarray:
+def _complete_days(kept: StationValues, store: Store | None) -> np.ndarray:
     """Days on which no weather file could add to the kept series."""
     times, _, status = kept
     if store is None:
@@ -69,23 +61,25 @@ def _complete_days(kept: Part, store: Store | None) -> np.ndarray:
     return days[steps == DAY // store.axis.step]
 
 
-def _integrated(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray, kept: Part, store: Store | None) -> Part:
+def _integrated(
+    recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray, kept: StationValues, store: Store | None
+) -> StationValues:
     if isinstance(recipe.weather, RemoteWeather):  # the cache is asked day by day
         days = np.intersect1d(store.days() if store else series_days(recipe.layout.stations), days, assume_unique=True)
-    return _part(from_weather(recipe, stations, np.setdiff1d(days, _complete_days(kept, store), assume_unique=True)))
+    return from_weather(recipe, stations, np.setdiff1d(days, _complete_days(kept, store), assume_unique=True))
 
 
 def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray) -> StationSeries:
     """Every step that there is on some days, given as midnights. Nothing is downloaded or written."""
     found = (Store.open(recipe.layout.store(grid)) for grid in sorted(recipe.grids, key=lambda grid: grid.step))
     stores = [store for store in found if store]
-    kept = _part(read_series(recipe.layout.stations, stations, days))
+    kept = read_series(recipe.layout.stations, stations, days)
     integrated = _integrated(recipe, stations, days, kept, next(iter(stores), None))
     stored = [
         store.times[np.isin(day_of(store.times), np.intersect1d(store.days(), days, assume_unique=True))]
         for store in stores
     ]
-    series = StationSeries.empty(np.unique(np.concatenate([kept[0], integrated[0], *stored])), len(stations))
+    series = StationSeries.empty(np.unique(np.concatenate([kept.times, integrated.times, *stored])), len(stations))
     series.offer(kept, Method.KEPT)
     series.offer(integrated, Method.INTEGRATED)
     finer = np.zeros(len(series.times), np.int8)  # a coarser grid serves only the steps that the finer ones lack
@@ -95,6 +89,6 @@ def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray
         if adds.any():
             times, values, offered = carrier.read(np.unique(day_of(series.times[adds])))
             new = np.isin(times, series.times[adds])
-            series.offer((times[new], values[:, new], offered[new]), Method.CARRIED, carrier.distance)
+            series.offer(StationValues(times[new], values[:, new], offered[new]), Method.CARRIED, carrier.distance)
         finer = np.maximum(finer, status)
     return series

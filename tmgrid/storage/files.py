@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from tmgrid.core.errors import InputError
+
 
 def flush_to_disk(path: Path) -> None:
     with path.open("rb+") as file:
@@ -92,7 +94,11 @@ def write_json(target: Path, content: Any, scratch: Path | None = None) -> None:
 
 def read_json(path: Path) -> dict[str, Any]:
     """A file that tmgrid wrote, or nothing if it has not yet."""
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError as error:
+        way = "restore it from a backup" if ".zarr" in str(path) else "delete it, and it will be made again"
+        raise InputError(f"{path}: the file is damaged ({error}); {way}") from error
 
 
 def file_stamp(path: Path) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ import numpy as np
 import yaml
 
 from tmgrid import __version__
+from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import VARIABLES, Status, describe
@@ -55,15 +55,12 @@ def encode_times(times: np.ndarray) -> np.ndarray:
     return times.astype("M8[m]").astype(np.int32)
 
 
-def _without_secrets(value: Any) -> Any:
-    """Addresses lose their user, password and query."""
+def _public(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items()}
+        return {key: _public(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_without_secrets(item) for item in value]
-    if isinstance(value, str) and "://" in value:
-        return re.sub(r"(?<=://).*@|[?#].*", "", value)
-    return value
+        return [_public(item) for item in value]
+    return without_secrets(value) if isinstance(value, str) else value
 
 
 def product_attrs(recipe: BuildRecipe, title: str, attribution: Iterable[str]) -> dict[str, Any]:
@@ -76,7 +73,7 @@ def product_attrs(recipe: BuildRecipe, title: str, attribution: Iterable[str]) -
         "history": f"tmgrid build {recipe.path.name}",
         "comment": "Values hold at the height given by the variable `height`, in metres above the geoid.",
         "attribution": "\n".join(dict.fromkeys(line for text in attribution for line in text.splitlines())),
-        "recipe": yaml.safe_dump(_without_secrets(recipe.written), allow_unicode=True, sort_keys=False),
+        "recipe": yaml.safe_dump(_public(recipe.written), allow_unicode=True, sort_keys=False),
         "refractivity_constants": recipe.constants,
         **{f"refractivity_{name}": value for name, value in constants._asdict().items()},
         "refractivity_units": "k1 and k2 in K/hPa, k3 in K2/hPa",

@@ -15,7 +15,6 @@ from tmgrid.storage.netcdf import NETCDF_LOCK, NetcdfVariable, write_variables
 
 if TYPE_CHECKING:
     import pandas as pd
-    import xarray as xr
 
 
 class Series(NamedTuple):
@@ -24,6 +23,17 @@ class Series(NamedTuple):
     places: np.ndarray  # (station, 3): lat, lon, height
     values: np.ndarray  # (8, time, station)
     status: np.ndarray  # (time, station)
+
+
+class StationValues(NamedTuple):
+    """Series for the stations of a table, in its order."""
+
+    times: np.ndarray
+    values: np.ndarray  # (8, time, station)
+    status: np.ndarray  # (time, station)
+
+    def of(self, name: str) -> np.ndarray:
+        return self.values[list(QUANTITIES).index(name)]
 
 
 def places_of(stations: pd.DataFrame) -> np.ndarray:
@@ -107,19 +117,12 @@ def same(one: Series, other: Series) -> bool:
     return all(np.array_equal(a, b, equal_nan=a.dtype.kind == "f") for a, b in zip(one, other))
 
 
-def series_dataset(stations: pd.DataFrame, parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> xr.Dataset:
-    """Join consecutive (times, values, status), each for all of `stations`."""
-    import xarray as xr
-
-    none = np.empty(0, "M8[m]"), np.empty((8, 0, len(stations)), np.float32), np.empty((0, len(stations)), np.int8)
-    times, values, status = (np.concatenate(each, axis=axis) for each, axis in zip(zip(none, *parts), (0, 1, 0)))
-    both = ("time", "station")
-    variables = {name: (both, part, QUANTITIES[name].attrs) for name, part in zip(QUANTITIES, values)}
-    coordinates = {name: ("station", stations[name].to_numpy()) for name in ("station", "lat", "lon", "height")}
-    return xr.Dataset({**variables, "status": (both, status)}, {"time": times.astype("M8[ns]"), **coordinates})
+def joined(parts: Iterable[StationValues], stations: int) -> StationValues:
+    none = np.empty(0, "M8[m]"), np.empty((8, 0, stations), np.float32), np.empty((0, stations), np.int8)
+    return StationValues(*(np.concatenate(each, axis=axis) for each, axis in zip(zip(none, *parts), (0, 1, 0))))
 
 
-def read_series(folder: Path, stations: pd.DataFrame, days: Iterable[np.datetime64] | None = None) -> xr.Dataset:
+def read_series(folder: Path, stations: pd.DataFrame, days: Iterable[np.datetime64] | None = None) -> StationValues:
     """The kept series (time, station), with status 0 and NaN wherever a station has none."""
     wanted, held, parts = place_keys(places_of(stations)), series_days(folder), []
     for day in held if days is None else np.intersect1d(held, np.array(list(days), "M8[m]")):
@@ -128,5 +131,5 @@ def read_series(folder: Path, stations: pd.DataFrame, days: Iterable[np.datetime
         columns = np.array([column.get(key, -1) for key in wanted], int)
         values, status = series.values[:, :, columns], series.status[:, columns]
         values[:, :, columns < 0], status[:, columns < 0] = np.nan, 0
-        parts.append((series.times, values, status))
-    return series_dataset(stations, parts)
+        parts.append(StationValues(series.times, values, status))
+    return joined(parts, len(stations))

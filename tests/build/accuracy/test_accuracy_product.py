@@ -65,7 +65,8 @@ class Product:
 
     def delays(self, bias=0.0):
         """By station: the stored series, less an error of `SPREAD` that alternates in sign."""
-        ztd = read_series(self.out / "stations", STATIONS)["ztd"].to_pandas().astype(float)
+        series = read_series(self.out / "stations", STATIONS)
+        ztd = pd.DataFrame(series.of("ztd"), series.times.astype("M8[ns]"), STATIONS["station"], float)
         return ztd - (-1) ** np.arange(len(ztd))[:, None] * SPREAD / 1000 + bias
 
     def add_gnss(self, stations=STATIONS["station"], bias=0.0):

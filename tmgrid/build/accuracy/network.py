@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,7 @@ from tmgrid.build.accuracy.kept import Kept
 from tmgrid.core.accuracy_recipe import GnssFiles, Ngl, SimulatedGnss
 from tmgrid.core.errors import TmgridError
 from tmgrid.sources.gnss import simulated
-from tmgrid.storage.series import read_series
-
-if TYPE_CHECKING:
-    import xarray as xr
+from tmgrid.storage.series import StationValues, read_series
 
 
 class Source(Protocol):
@@ -43,15 +40,15 @@ def _source(kept: Kept, settings: GnssFiles | Ngl, number: int) -> Source:
     return FromNgl(kept, settings, number)
 
 
-def _rows(stations: pd.DataFrame, series: xr.Dataset, gnss: np.ndarray) -> pd.DataFrame:
+def _rows(stations: pd.DataFrame, series: StationValues, gnss: np.ndarray) -> pd.DataFrame:
     """A row for each step that a station has. A name that is used at a second place gets a number."""
     repeat = stations.groupby("station").cumcount()
     names = pd.Categorical(stations["station"].astype(str) + [f" ({n + 1})" * (n > 0) for n in repeat])
-    step, column = np.nonzero(series["status"].values)
-    values = {"ztd_model": series["ztd"], "ztd_gnss": gnss, "ts": series["ts"], "es": series["es"]}
+    step, column = np.nonzero(series.status)
+    values = {"ztd_model": series.of("ztd"), "ztd_gnss": gnss, "ts": series.of("ts"), "es": series.of("es")}
     columns = {name: np.asarray(each, float)[step, column] for name, each in values.items()}
     rows = stations.assign(station=names).iloc[column].reset_index(drop=True)
-    return rows.assign(time=series["time"].values[step], **columns)
+    return rows.assign(time=series.times.astype("M8[ns]")[step], **columns)
 
 
 class Network:
@@ -95,13 +92,13 @@ class Network:
         unpaired = {column for column, _ in delays}
         for month in np.unique(months := days.astype("M8[M]")):
             series = read_series(self._kept.recipe.layout.stations, stations, days[months == month])
-            times, gnss = series["time"].values, np.full(series["ztd"].shape, np.nan)
+            times, gnss = series.times.astype("M8[ns]"), np.full(series.of("ztd").shape, np.nan)
             if self.simulated:
-                gnss = series["ztd"].values - simulated.simulated_errors(stations, times, series["es"].values)
+                gnss = series.of("ztd") - simulated.simulated_errors(stations, times, series.of("es"))
             for column, (epochs, ztd) in delays:
                 found = at_steps(epochs, ztd, times, np.timedelta64(rules.max_gap))
                 np.copyto(gnss[:, column], found, where=np.isnan(gnss[:, column]))
-            unpaired -= set(np.nonzero(np.isfinite(gnss - series["ztd"].values))[1])
+            unpaired -= set(np.nonzero(np.isfinite(gnss - series.of("ztd")))[1])
             of_month, dropped_in_month = monthly_samples(_rows(stations, series, gnss), rules)
             samples.append(of_month)
             dropped += dropped_in_month

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numcodecs
 import numpy as np
 
+from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import InputError
 from tmgrid.sources import download
 from tmgrid.sources.download import NEVER, Deadline, NotFoundError, UnsoundReplyError
@@ -42,14 +43,14 @@ class ArcoStore:
     def entry(self, key: str, name: str) -> Any:
         """A value in one of the store's metadata files."""
         if name not in self._metadata.get(key, {}):
-            raise InputError(f"{download.shown(self._url)}: is not laid out as ARCO-ERA5: {key} has no {name}")
+            raise InputError(f"{without_secrets(self._url)}: is not laid out as ARCO-ERA5: {key} has no {name}")
         return self._metadata[key][name]
 
     def _decode(self, name: str, content: bytes) -> np.ndarray:
         array = self._metadata[f"{name}/.zarray"]
         for codec in filter(None, [array["compressor"], *reversed(array["filters"] or [])]):
             if codec["id"] == "pickle":
-                raise InputError(f"{download.shown(self._url)}: {name} is pickled, and so could run code")
+                raise InputError(f"{without_secrets(self._url)}: {name} is pickled, and so could run code")
             if codec["id"] == "blosc" and int.from_bytes(content[12:16], "little") != len(content):
                 raise UnsoundReplyError("the download was cut short")  # Blosc itself would read past the end
             content = numcodecs.get_codec(codec).decode(content)
@@ -69,7 +70,7 @@ class ArcoStore:
         origin = re.match(r"hours since (\d{4}-\d\d-\d\d)(?:[ T](\d\d))?", self.entry("time/.zattrs", "units"))
         hours = self._first_chunk("time")
         if not origin or (np.diff(hours) != 1).any():
-            raise InputError(f"{download.shown(self._url)}: is not laid out as ARCO-ERA5: its steps are not hours")
+            raise InputError(f"{without_secrets(self._url)}: is not laid out as ARCO-ERA5: its steps are not hours")
         return np.datetime64(origin[1], "m") + (int(origin[2] or 0) + int(hours[0])) * HOUR
 
     def chunk_bytes(self, name: str) -> int:
@@ -78,7 +79,7 @@ class ArcoStore:
     def _key(self, name: str, time: np.datetime64) -> str:
         shape, chunks = (self.entry(f"{name}/.zarray", key) for key in ("shape", "chunks"))
         if self.entry(f"{name}/.zattrs", "_ARRAY_DIMENSIONS") != DIMENSIONS or chunks != [1, *map(len, self.axes)]:
-            raise InputError(f"{download.shown(self._url)}: is not laid out as ARCO-ERA5: {name} is chunked otherwise")
+            raise InputError(f"{without_secrets(self._url)}: is not laid out as ARCO-ERA5: {name} is chunked otherwise")
         index = (time - self._first_time) // HOUR
         separator = self._metadata[f"{name}/.zarray"].get("dimension_separator", ".")
         return f"{name}/{separator.join([str(index), '0', '0', '0'])}" if 0 <= index < shape[0] else ""

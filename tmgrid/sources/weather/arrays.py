@@ -15,6 +15,8 @@ from tmgrid.sources.weather.field import Field, ReadBox
 from tmgrid.storage.netcdf import NETCDF_LOCK
 
 AXES = ("time", "level", "lat", "lon")
+# The arrays keep their memory map alive, which is what is wanted.
+warnings.filterwarnings("ignore", "Cannot close a netcdf_file opened with mmap=True")
 
 
 def _signature(path: Path) -> bytes:
@@ -27,9 +29,21 @@ def _classic_arrays(path: Path) -> dict[str, np.ndarray]:
     from scipy.io import netcdf_file
 
     with netcdf_file(path, mmap=True) as file:
-        arrays = {name: variable.data for name, variable in file.variables.items()}
-        file._mm_buf = None  # the arrays keep the map alive; without this, closing warns about them
-    return arrays
+        return {name: variable.data for name, variable in file.variables.items()}
+
+
+def _zarr_array(local: Path, field: Field) -> Any:
+    import zarr
+
+    return zarr.open_array(local / field.address.variable, mode="r")
+
+
+def _check_chunks(local: Path, field: Field) -> None:
+    """An absent chunk reads as the array's fill value, which could pass for data."""
+    array = _zarr_array(local, field)
+    fill = array.fill_value or 0
+    if not (np.isnan(fill) or fill in field.fills) and array.nchunks_initialized < array.nchunks:
+        raise DamagedFileError(f"{field.name}: some chunks of {field.address.variable} are absent")
 
 
 def scan(path: Path, local: Path, name: str) -> list[Field]:
@@ -45,7 +59,10 @@ def scan(path: Path, local: Path, name: str) -> list[Field]:
     with NETCDF_LOCK, warnings.catch_warnings(action="ignore"), xr.open_dataset(local, **options) as dataset:
         if signature == b"CDF\5" and dataset.nbytes > local.stat().st_size + 8 * sum(dataset.sizes.values()):
             raise DamagedFileError(f"{name}: the file is truncated")
-        return find_fields(dataset, path, name)
+        fields = find_fields(dataset, path, name)
+    for field in fields if local.is_dir() else []:
+        _check_chunks(local, field)
+    return fields
 
 
 def read_array(
@@ -93,9 +110,7 @@ def _hdf5_reader(local: Path, field: Field) -> ReadBox | None:
 def open_field(local: Path, field: Field) -> ReadBox:
     variable, axes = field.address
     if local.is_dir():
-        import zarr
-
-        return partial(read_array, zarr.open_array(local / variable, mode="r"), axes)
+        return partial(read_array, _zarr_array(local, field), axes)
     if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
         return partial(read_array, _classic_arrays(local)[variable], axes)
     fast = _hdf5_reader(local, field) if signature == b"\x89HDF" else None

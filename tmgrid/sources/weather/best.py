@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tmgrid.core.errors import DamagedFileError, InputError
+from tmgrid.core.errors import DamagedFileError
 from tmgrid.core.variables import QUANTITIES, Status
 from tmgrid.sources.weather.choices import Choice
 from tmgrid.sources.weather.integrator import Integrator
@@ -23,6 +23,7 @@ class Integrated:
     values: np.ndarray
     status: np.ndarray
     damaged: dict[Path, str] = field(default_factory=dict)
+    conflict: str = ""  # the first between final files; such a step is missing
 
 
 def _fill(integrator: Integrator, choices: dict[int, Choice], out: np.ndarray, damaged: dict[Path, str]) -> None:
@@ -42,14 +43,15 @@ def _whole(values: np.ndarray, targets: Targets) -> bool:
     return not (np.isnan(values[0, : targets.required]).any() if targets.required else np.isnan(values[0]).all())
 
 
-def _check_agreement(time: np.datetime64, first: Choice, second: Choice, difference: np.ndarray) -> None:
+def _disagreement(time: np.datetime64, first: Choice, second: Choice, difference: np.ndarray) -> str:
     if (apart := (np.abs(difference) > _TOLERANCES).any(axis=1)).any():
         number = int(apart.argmax())
         name, variable = list(QUANTITIES.items())[number]
-        raise InputError(
+        return (
             f"{first.name} and {second.name} both hold final data for {time}, but disagree: {name} differs by up to "
             f"{np.nanmax(np.abs(difference[number])):.3g} {variable.units}. Remove one of them."
         )
+    return ""
 
 
 def integrate_best(
@@ -70,7 +72,8 @@ def integrate_best(
             if not _whole(values[:, slot], targets):
                 continue
             if slot in taken:
-                _check_agreement(times[slot], taken[slot], choice, values[:, slot] - result.values[:, slot])
+                if text := _disagreement(times[slot], taken[slot], choice, values[:, slot] - result.values[:, slot]):
+                    result.status[slot], result.conflict = Status.MISSING, result.conflict or text
                 continue
             taken[slot], result.status[slot] = choice, choice.status
             if rank:

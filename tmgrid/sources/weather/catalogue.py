@@ -1,5 +1,6 @@
 """Which steps each of a user's files offers. It is remembered, so that a run opens only new and changed files."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tmgrid.core.errors import DamagedFileError, InputError
+from tmgrid.core.grid import Grid
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import day_of
-from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, check_levels
+from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, check_levels, covering_corners
 from tmgrid.sources.weather.scan import scan_file
 from tmgrid.storage.files import file_stamp
 
@@ -42,9 +44,12 @@ def _spans_days(each: Field) -> bool:
     return bool(len(midnights) and (each.member or (midnights % each.chunks[0]).any()))
 
 
-def _summary(file: Input, scratch: Path | None) -> dict[str, Any] | InputError:
+def _summary(file: Input, scratch: Path | None, grids: Sequence[Grid]) -> dict[str, Any] | InputError:
     try:
         fields = fields_of(file, scratch)
+        for each, grid in itertools.product(fields, grids):
+            length = max(grid.shape)  # a diagonal has each latitude and each longitude
+            covering_corners(each, np.resize(grid.lat, length), np.resize(grid.lon, length))
     except NoWeatherError as error:
         return {"stamp": file.stamp, "minutes": {}, "why": str(error)}
     except InputError as error:
@@ -72,8 +77,10 @@ class Catalogue:
     refused: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, paths: Sequence[Path], known: dict[str, Any], scratch: Path | None) -> "Catalogue":
-        """`known` are the summaries of an earlier run."""
+    def of(
+        cls, paths: Sequence[Path], known: dict[str, Any], scratch: Path | None, grids: Sequence[Grid] = ()
+    ) -> "Catalogue":
+        """`known` are the summaries of an earlier run. A file that does not cover the grids is refused."""
         catalogue, new = cls(), []
         for path in paths:
             try:
@@ -85,7 +92,7 @@ class Catalogue:
                 catalogue.summaries[str(path)] = known[str(path)]
             else:
                 new.append(file)
-        for file, summary in zip(new, run_all([partial(_summary, file, scratch) for file in new])):
+        for file, summary in zip(new, run_all([partial(_summary, file, scratch, grids) for file in new])):
             if isinstance(summary, InputError):
                 (catalogue.damaged if isinstance(summary, DamagedFileError) else catalogue.refused).append(str(summary))
             else:

@@ -15,6 +15,7 @@ import requests
 from ecmwf.datastores import Client, Remote, Results
 from ecmwf.datastores.processing import LinkError, ProcessingFailedError
 
+from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import TmgridError, TryLaterError
 from tmgrid.sources import cache, download
 from tmgrid.sources.download import Deadline, NotFoundError, UnsoundReplyError
@@ -60,7 +61,7 @@ class Jobs:
             )
 
     def _scrubbed(self, text: str) -> str:
-        text = re.sub(r"https?://\S+", lambda url: download.shown(url[0]), text.replace(self._account.key, "***"))
+        text = without_secrets(text.replace(self._account.key, "***"))
         return " ".join(text.split())[:500]
 
     def _refusal(self, status: int, text: str) -> TmgridError:

@@ -1,5 +1,6 @@
 """Which fields make up each step, when files split or overlap."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -36,6 +37,10 @@ def choices_by_step(fields: Iterable[Field], times: np.ndarray | None = None) ->
             continue
         ranked = [_ranked(offered) for offered in roles]
         picks = [[offered[min(rank, len(offered) - 1)] for offered in ranked] for rank in range(max(map(len, ranked)))]
+        if all(len(offered) == 2 and offered[0][0].path == offered[1][0].path for offered in ranked):
+            # Along an `expver` axis, one variable may turn final before another.
+            mixed = (list(pick) for pick in itertools.product(*ranked))
+            picks += [pick for pick in mixed if len({field.status[index] for field, index in pick}) > 1]
         choices[time] = [
             Choice(
                 tuple(field for field, _ in pick),

@@ -96,16 +96,20 @@ def _model(dataset: xr.Dataset) -> str:
 def _fields_of(path: Path, name: str, dataset: xr.Dataset, variable: xr.DataArray, kind: str) -> list[Field]:
     axes = {dimension: _axis_of(dataset, dimension) for dimension in variable.dims}
     dimensions = {axis: dimension for dimension, axis in axes.items()}
+    if empty := [dimension for dimension, size in variable.sizes.items() if not size]:
+        raise InputError(f"{name}: the {empty[0]} axis is empty; was it cut with a slice that runs the wrong way?")
     levels = _pressures(name, dataset[dimensions["level"]])
     if not all(dimensions.get(axis) in dataset.coords for axis in ("lat", "lon")):
-        raise projected_grid_error(name)
+        raise projected_grid_error(name, "projected, or lacks a latitude or longitude axis")
     time = _time_coordinate(name, variable)
     if time.ndim == 1:
         axes[time.dims[0]], dimensions["time"] = "time", time.dims[0]
     for dimension, axis in axes.items():
         if axis is None and dimension != "expver" and variable.sizes[dimension] > 1:
             raise InputError(f"{name}: {variable.name} has a dimension {dimension!r}; select one of its values")
-    times = (np.atleast_1d(time.values).astype("M8[s]") + np.timedelta64(30, "s")).astype("M8[m]")
+    grain = np.timedelta64(600 if time.encoding.get("dtype") == np.float32 else 60, "s")  # float32 days are minutes out
+    times = np.atleast_1d(time.values).astype("M8[s]") + grain // 2
+    times = (times - (times - np.datetime64(0, "s")) % grain).astype("M8[m]")
     lat, lon = (dataset[dimensions[axis]].values.astype(float) for axis in ("lat", "lon"))
     if np.isnat(times).any() or not ((np.abs(lat) <= 90.001).all() and (np.abs(lon) <= 720).all()):
         raise InputError(f"{name}: some times, latitudes or longitudes are missing or out of range")
@@ -139,6 +143,7 @@ def _fields_of(path: Path, name: str, dataset: xr.Dataset, variable: xr.DataArra
             ),
             scale=scale * float(attrs.get("scale_factor", 1)),
             offset=scale * float(attrs.get("add_offset", 0)) + (ZERO_CELSIUS if units in _CELSIUS else 0),
+            wrap=256.0**variable.dtype.itemsize if str(attrs.get("_Unsigned")).lower() == "true" else 0.0,
             fills=tuple(
                 float(fill)
                 for key in ("_FillValue", "missing_value")

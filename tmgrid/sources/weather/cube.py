@@ -29,10 +29,10 @@ class Cube(NamedTuple):
 
 
 @kernel
-def _unpack(values: np.ndarray, scale: float, offset: float, fill: float, other_fill: float) -> None:
+def _unpack(values: np.ndarray, scale: float, offset: float, wrap: float, fill: float, other_fill: float) -> None:
     for i in range(len(values)):
         missing = (values[i] == fill) | (values[i] == other_fill)
-        values[i] = np.nan if missing else values[i] * scale + offset
+        values[i] = np.nan if missing else (values[i] + (wrap if values[i] < 0 else 0)) * scale + offset
 
 
 def _positions(wanted: np.ndarray, held: np.ndarray, period: float = np.inf) -> np.ndarray | None:
@@ -84,7 +84,7 @@ class CubeReader:
                 values = values.take(index - span.start, axis=axis)
         if field.fills or field.scale != 1 or field.offset:
             fills = np.array([*field.fills, np.nan, np.nan], np.float32)
-            _unpack(values.reshape(-1), field.scale, field.offset, fills[0], fills[1])
+            _unpack(values.reshape(-1), field.scale, field.offset, field.wrap, fills[0], fills[1])
         return values
 
     def _check_thickness(self, temperature: np.ndarray, geopotential: np.ndarray) -> None:
@@ -98,11 +98,21 @@ class CubeReader:
                 "check that the units say m for geopotential height, or m2 s-2 for geopotential"
             )
 
+    def _check_relative_humidity(self, fractions: np.ndarray) -> None:
+        """No troposphere is under 1.5 % humid throughout, or over 200 % on average."""
+        known = fractions[np.abs(fractions) < 200]
+        if known.size and (0 < known.max() < 0.015 or known.mean() > 2):
+            raise InputError(
+                f"{self.fields[1].name}: relative humidity reaches {100 * known.max():.3g} %; "
+                "check that the units say % for percentages, or 1 for fractions"
+            )
+
     def read(self, times: np.ndarray, rows: slice, columns: slice, highest: float | None = None) -> Cube:
         """`times` is (3, step): each step's index in each field. `highest` is the highest target's geopotential."""
         temperature = self._read(0, times[0], rows, columns, None)
         humidity = self._read(1, times[1], rows, columns, None)
         if self.fields[1].kind == "r":
+            self._check_relative_humidity(humidity[0, self.pressure >= 300])
             pressure = self.pressure.astype(np.float32)[:, None, None]
             with np.errstate(all="ignore"):  # fill values are the kernel's to reject
                 for t, values in zip(temperature, humidity):

@@ -36,14 +36,14 @@ def _read(choices: Sequence[Choice]) -> list[np.ndarray]:
 
 
 def _read_best(steps: Sequence[list[Choice]]) -> list[np.ndarray]:
-    """A step that is empty in one file comes from the next."""
+    """A step that has gaps in one file comes from the next."""
     cube = _read([choices[0] for choices in steps])
     for slot, (taken, *others) in enumerate(steps):
         for choice in others:
             other = _read([choice])
             if [part.shape[1:] for part in other] != [part.shape[1:] for part in cube]:
                 raise InputError(f"{choice.name}: has another grid or other levels than {taken.name}")
-            if any(np.isnan(part[slot]).all() for part in cube):
+            if sum(np.isnan(part[slot]).sum() for part in cube) > sum(np.isnan(part).sum() for part in other):
                 taken = choice
                 for part, values in zip(cube, other):
                     part[slot] = values[0]
@@ -73,15 +73,23 @@ def lazy_cube(fields: Sequence[Field]) -> xr.Dataset:
     variables = {
         name: (AXES, dask.array.concatenate(parts), attrs) for (name, attrs), parts in zip(_CUBE.items(), zip(*blocks))
     }
-    lon = np.unwrap(grid.lon, period=360)
     coordinates = {"time": np.array(list(choices), "M8[ns]"), "level": ("level", levels, {"units": "hPa"})}
-    return xr.Dataset(variables, coordinates | {"lat": grid.lat, "lon": lon}).isel(
-        lat=_ascending(grid.lat), lon=_ascending(lon)
+    cube = xr.Dataset(variables, coordinates | {"lat": grid.lat, "lon": _without_jump(grid.lon)})
+    return cube.isel(lat=_ascending(grid.lat), lon=_ascending(cube["lon"].values))
+
+
+def _without_jump(lon: np.ndarray) -> np.ndarray:
+    """Longitudes in one span, where the file has a box in two parts, one at each end of its convention."""
+    ordered = np.sort(lon)
+    gaps = np.diff(ordered, append=ordered[0] + 360)
+    return (
+        lon if gaps.max() < 1.5 * gaps[-1] or not gaps[-1] else np.where(lon > ordered[gaps.argmax()], lon - 360, lon)
     )
 
 
-def _ascending(axis: np.ndarray) -> slice:
-    return slice(None, None, -1 if axis[0] > axis[-1] else 1)
+def _ascending(axis: np.ndarray) -> slice | np.ndarray:
+    steps = np.diff(axis)
+    return slice(None) if (steps > 0).all() else slice(None, None, -1) if (steps < 0).all() else np.argsort(axis)
 
 
 def _on_axes(dataset: xr.Dataset, field: Field) -> xr.DataArray:

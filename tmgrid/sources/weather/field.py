@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from tmgrid.core.errors import InputError
+from tmgrid.physics.interpolation import Corners, bilinear_corners
 
 # What a column needs, and the kinds of field that supply it, best first.
 ROLES = {"temperature": ("t",), "humidity": ("q", "r"), "geopotential": ("z", "gh")}
 HIGHEST_HUMIDITY_NEEDED = 300.0  # hPa
+_THICKEST_LAYER = 250.0  # hPa
 
 # (time indices, level indices, rows, columns) -> float32 (time, level, lat, lon), as the file stores the values.
 ReadBox = Callable[[np.ndarray, np.ndarray, slice, slice], np.ndarray]
@@ -37,6 +39,7 @@ class Field:
     address: Any  # where the format's reader finds the values
     scale: float = 1.0
     offset: float = 0.0
+    wrap: float = 0.0  # added first to negative values: NetCDF 3 stores unsigned integers as signed ones
     fills: tuple[float, ...] = ()
     member: str = ""  # within a ZIP
 
@@ -53,11 +56,30 @@ def check_levels(name: str, levels: np.ndarray) -> None:
         )
     if len(levels) < 4:
         raise InputError(f"{name}: {len(levels)} pressure levels are too few to integrate")
+    levels = np.sort(levels)
+    if (gaps := np.diff(levels)).max() > _THICKEST_LAYER:
+        top, bottom = levels[gaps.argmax() : gaps.argmax() + 2]
+        raise InputError(f"{name}: there is no level between {bottom:g} and {top:g} hPa, too wide a gap to integrate")
+
+
+def _extent(lat: np.ndarray, lon: np.ndarray) -> str:
+    return f"longitude {lon.min():g} to {lon.max():g}, latitude {lat.min():g} to {lat.max():g}"
+
+
+def covering_corners(field: Field, lat: np.ndarray, lon: np.ndarray, required: slice = slice(None)) -> Corners:
+    """The field's nodes around some places, of which the `required` must lie within it."""
+    corners = bilinear_corners(field.lat, field.lon, lat, lon)
+    if np.isnan(corners.weights[required]).any():
+        raise InputError(
+            f"{field.name}: does not cover the region: it spans {_extent(field.lat, field.lon)}, "
+            f"and the region {_extent(lat[required], lon[required])}"
+        )
+    return corners
 
 
 def model_levels_error(name: str) -> InputError:
     return InputError(f"{name}: the data are on model levels; tmgrid needs pressure levels")
 
 
-def projected_grid_error(name: str, kind: str = "projected") -> InputError:
+def projected_grid_error(name: str, kind: str) -> InputError:
     return InputError(f"{name}: the grid is {kind}; tmgrid needs a latitude-longitude grid")

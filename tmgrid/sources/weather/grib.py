@@ -1,6 +1,6 @@
 """Weather in GRIB 1 and 2, through ecCodes. No index file is written."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -81,8 +81,8 @@ def _place(message: Any) -> _Place:
 
 def scan(path: Path, local: Path, name: str) -> list[Field]:
     grids: dict[str, _Grid] = {}
-    found: dict[tuple[str, str], dict[tuple[int, int, Status], dict[int, _Place]]] = defaultdict(dict)
-    level_types = set()
+    found: dict[tuple[str, str, int], dict[tuple[int, int, Status], dict[int, _Place]]] = defaultdict(dict)
+    level_types, repeats = set(), Counter[tuple[object, ...]]()
     for message in _messages(local, name):
         text, number = partial(eccodes.codes_get_string, message), partial(eccodes.codes_get_long, message)
         if (kind := text("shortName")) not in _SCALES:
@@ -94,13 +94,16 @@ def scan(path: Path, local: Path, name: str) -> list[Field]:
             grids[grid] = _grid(name, message)
         preliminary = eccodes.codes_is_defined(message, "expver") and text("expver") == "0005"
         step = number("validityDate"), number("validityTime"), Status.PRELIMINARY if preliminary else Status.FINAL
-        found[kind, grid].setdefault(step, {}).setdefault(number("level"), _place(message))
+        # A repeated message, from joined files or an ensemble, makes a field of its own, to be compared with the first.
+        level = number("level")
+        repeats[kind, grid, step, level] += 1
+        found[kind, grid, repeats[kind, grid, step, level]].setdefault(step, {})[level] = _place(message)
     if not found and "hybrid" in level_types:
         raise model_levels_error(name)
     if not found:
         raise NoWeatherError(f"{name}: holds no temperature, humidity or geopotential on pressure levels")
     fields = []
-    for (kind, grid), steps in found.items():
+    for (kind, grid, _), steps in found.items():
         levels = sorted({level for places in steps.values() for level in places})
         places = np.array([[held.get(level, (0, 0, 0, 0)) for level in levels] for held in steps.values()], _PLACE)
         lat, lon, model, columns_first = grids[grid]

@@ -15,12 +15,11 @@ from tmgrid.core.errors import InputError
 from tmgrid.physics.column import describe_sites, integrate_levels
 from tmgrid.physics.constants import Refractivity
 from tmgrid.physics.heights import standard_pressure
-from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.physics.jit import kernel
 from tmgrid.sources.weather.cube import Cube
-from tmgrid.sources.weather.field import Field
+from tmgrid.sources.weather.field import Field, covering_corners
 
-_EXTRAPOLATION = 800.0  # m: how far below its lowest level a file may be asked for values
+_EXTRAPOLATION = 400.0  # m: how far above the ground the levels may start, unless they start at 1000 hPa
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,22 +82,13 @@ def _combine(
             out[quantity, step, target] = total
 
 
-def _extent(lat: np.ndarray, lon: np.ndarray) -> str:
-    return f"longitude {lon.min():g} to {lon.max():g}, latitude {lat.min():g} to {lat.max():g}"
-
-
 class Sampling:
     """The probes of some targets on one weather grid."""
 
     def __init__(self, targets: Targets, field: Field, pressure: np.ndarray, tile_shape: tuple[int, int]) -> None:
-        corners = bilinear_corners(field.lat, field.lon, targets.lat, targets.lon)
         required = slice(targets.required)
-        if np.isnan(corners.weights[required]).any():
-            raise InputError(
-                f"{field.name}: does not cover the region: it spans {_extent(field.lat, field.lon)}, "
-                f"and the region {_extent(targets.lat[required], targets.lon[required])}"
-            )
-        too_low = standard_pressure(targets.height + _EXTRAPOLATION) > pressure[0]
+        corners = covering_corners(field, targets.lat, targets.lon, required)
+        too_low = np.minimum(standard_pressure(targets.height + _EXTRAPOLATION), 1000) > pressure[0]
         if too_low[required].any():
             raise InputError(
                 f"{field.name}: the lowest level, {pressure[0]:g} hPa, is far above the ground at "

@@ -1,5 +1,6 @@
 """Which of the steps in a user's files a recipe takes, and which it expects."""
 
+import datetime as dt
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from tmgrid.core.period import DAY, MAX_STEPS, MINUTE, Period, day_of
 from tmgrid.core.time_axis import TimeAxis, steps_between
 
 _USUAL_DELAY = 7 * DAY  # no file of ERA5 can be expected sooner
+_FINEST_GUESS = 10 * MINUTE  # a finer step that few of the times need comes from a stray one
 
 
 class Selection(NamedTuple):
@@ -21,6 +23,17 @@ class Selection(NamedTuple):
 def check_span(first: np.datetime64, last: np.datetime64, step: np.timedelta64) -> None:
     if (count := (last - first) // step + 1) > MAX_STEPS - DAY // step:
         raise InputError(f"{first} to {last} is {count:,} steps of {step}; a product holds at most {MAX_STEPS:,}")
+
+
+def _cadence(times: np.ndarray, longest: np.timedelta64) -> np.timedelta64:
+    return np.gcd.reduce([*(times - times[0]) // MINUTE, longest // MINUTE]) * MINUTE
+
+
+def _phase(period: Period, step: np.timedelta64, times: np.ndarray) -> np.datetime64:
+    """Steps count from a start that has a time of day, or from midnight, unless the files' cadence rules that out."""
+    start = [np.datetime64(period.start, "m")] if isinstance(period.start, dt.datetime) else []
+    anchors, cadence = [*start, day_of(times[0]), times[0]], _cadence(times, step)
+    return next(anchor for anchor in anchors if not (times[0] - anchor) % cadence)
 
 
 def select_steps(period: Period | None, offered: np.ndarray, stored: TimeAxis | None) -> Selection:
@@ -35,14 +48,18 @@ def select_steps(period: Period | None, offered: np.ndarray, stored: TimeAxis | 
         return Selection(DAY, times, times)
     phase = known[0]
     if period and period.step:
-        step = np.timedelta64(period.step, "m")
-        if not stored:  # count steps from the start or from midnight, if the files allow it
-            anchors = [day_of(phase) if start is None else start, day_of(phase), phase]
-            phase = next(anchor for anchor in anchors if ((times - anchor) % step == np.timedelta64(0)).any())
+        step: np.timedelta64 = np.timedelta64(period.step, "m")
+        if not stored:
+            phase = _phase(period, step, times)
         times = times[(times - phase) % step == np.timedelta64(0)]
         known = np.concatenate([held, times])
+        if not len(known):
+            return Selection(step, times, times)
     else:
-        step = np.gcd.reduce([*(known - phase) // MINUTE, (stored.step if stored else DAY) // MINUTE]) * MINUTE
+        step = _cadence(known, stored.step if stored else DAY)
+        if step < _FINEST_GUESS and step < np.median(np.diff(np.unique(known))) / 3:
+            odd = times[(times - day_of(times)) % _FINEST_GUESS > np.timedelta64(0)][:3]
+            raise InputError(f"the weather files' times are irregular ({', '.join(map(str, odd))}); set time.step")
     if not period:
         return Selection(step, times, times[:0])
     first = known.min() if start is None else max(start, known.min()) if period.rolling else start
