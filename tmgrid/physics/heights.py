@@ -19,11 +19,6 @@ def geopotential(lat: np.ndarray, height: np.ndarray) -> np.ndarray:
     return normal_gravity(lat) * radius * height / (radius + height)
 
 
-def height_of_geopotential(lat: np.ndarray, potential: np.ndarray) -> np.ndarray:
-    radius = _effective_radius(lat)
-    return radius * potential / (normal_gravity(lat) * radius - potential)
-
-
 def column_gravity(lat: np.ndarray, height: np.ndarray) -> np.ndarray:
     """Gravity at the centre of mass of the air above a height (Saastamoinen 1972)."""
     return 9.784 * (1 - 0.00266 * np.cos(2 * np.radians(lat)) - 0.28e-6 * height)
