@@ -83,6 +83,25 @@ def test_separate_readings_are_interpolated_but_not_across_a_long_gap():
         tmgrid.pwv(table.assign(station=list("ABCD")), met=met, tm="bevis")
 
 
+@pytest.mark.parametrize(
+    ("of_delays", "of_readings", "expected"),
+    [
+        ("BJFS BJFS", "BJFS bjfs", [1000, 1002]),
+        ("BJFS BJFS", "BJFS00CHN bjfs", [1000, 1002]),
+        ("bjfs BJFS00CHN", "BJFS BJFS", [1000, 1002]),
+        ("BJFS BJFS00CHN", "BJFS00CHN bjfs", [1000, 1002]),
+        ("BJFS00CHN BJFS00CHN", "bjfs BJFS01CHN", [1000, np.nan]),
+        ("BJFS BJFS BJFS", "bjfs BJFS00CHN BJFS01CHN", [1000, np.nan, np.nan]),
+        ("BJFS WUHN", "bjfs LHAZ", [1000, np.nan]),
+    ],
+)
+def test_readings_count_under_every_spelling_of_their_station(of_delays, of_readings, expected):
+    days = np.arange(len(expected))
+    table = delays(np.datetime64("2020-01-01") + days, station=of_delays.split(), ts=290.0)
+    met = pd.DataFrame({"station": of_readings.split(), "time": table["time"], "ps": 1000.0 + 2 * days})
+    np.testing.assert_array_equal(tmgrid.pwv(table, met=met, tm="bevis")["ps"], expected)
+
+
 def test_pressure_is_carried_from_a_rinex_barometers_ellipsoidal_height(tmp_path, monkeypatch):
     flat_geoid(tmp_path, monkeypatch)
     known, unknown = (

@@ -10,7 +10,7 @@ from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.physics.constants import LAPSE_RATE
 from tmgrid.physics.slab import carry_pressure
-from tmgrid.sources.gnss.names import match_names
+from tmgrid.sources.gnss.names import matching_pairs
 from tmgrid.sources.met import READINGS
 from tmgrid.sources.tables import with_height
 from tmgrid.stations.interpolate import Neighbours, interpolate, station_clock
@@ -35,27 +35,28 @@ class Epochs(NamedTuple):
         return cls(delays[keys].iloc[first].reset_index(drop=True), site, delays["time"].to_numpy("M8[ms]"))
 
 
-def _met_stations(epochs: Epochs, met: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each reading's station, and the same for each site, -1 if it has no readings."""
-    names = epochs.sites["station"].unique()
+def _own_readings(met: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The readings of these stations under any spelling, with `group` for the station's place in `names`."""
     if (met["station"] == "").any():
         if len(names) > 1:
             raise InputError(
                 f"the weather readings name no station, but the delays are of {len(names)}; add the column"
             )
         met = met.assign(station=met["station"].replace("", names[0]))
-    group, known = pd.factorize(met["station"])
-    if (of_site := match_names(epochs.sites["station"], known)).max() < 0:
+    known = met["station"].unique().tolist()
+    if not (pairs := [(group, known[n]) for group, n in matching_pairs(names, known)]):
         raise InputError(
             f"the weather readings are of {', '.join(known[:5])}, but the delays of {', '.join(names[:5])}; "
             "the names must agree"
         )
-    return group, of_site
+    return met.merge(pd.DataFrame(pairs, columns=["group", "station"]), on="station")
 
 
 def from_readings(epochs: Epochs, met: pd.DataFrame, max_gap: np.timedelta64) -> dict[str, np.ndarray]:
     """`ps`, `ts` and `es` at each epoch, carried from the sensors' height to the antenna's where that is known."""
-    group, of_site = _met_stations(epochs, met)
+    of_site, names = pd.factorize(epochs.sites["station"])
+    met = _own_readings(met, list(names))
+    group = met["group"].to_numpy()
     place = epochs.sites[["lat", "lon"]].groupby(of_site).first().reindex(group).reset_index(drop=True)
     sensor = with_height(met.assign(**place))["height"].to_numpy(float)
     samples = station_clock(group, met["time"].to_numpy())
