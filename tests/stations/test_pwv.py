@@ -102,6 +102,22 @@ def test_readings_count_under_every_spelling_of_their_station(of_delays, of_read
     np.testing.assert_array_equal(tmgrid.pwv(table, met=met, tm="bevis")["ps"], expected)
 
 
+@pytest.mark.parametrize(
+    ("own", "separate", "source"),
+    [
+        ({"rh": 50.0}, [{"ts": 293.15}], "table"),
+        ({"rh": 50.0}, [{"ts": 293.15, "rh": 90.0}], "table"),
+        ({"dew_point": 282.42}, [{"ts": 293.15}], "table"),
+        ({"ts": 293.15}, [{"rh": 50.0}], "met"),
+        ({}, [{"ts": 293.15}, {"rh": 50.0}], "met"),
+    ],
+)
+def test_humidity_and_temperature_may_come_from_different_tables(own, separate, source):
+    table = delays(ps=1000.0, **own)
+    row = tmgrid.pwv(table, met=[table[["time"]].assign(**columns) for columns in separate], tm="bevis").iloc[0]
+    assert row["es"] == pytest.approx(23.39 / 2, abs=0.05) and row["es_source"] == source
+
+
 def test_pressure_is_carried_from_a_rinex_barometers_ellipsoidal_height(tmp_path, monkeypatch):
     flat_geoid(tmp_path, monkeypatch)
     known, unknown = (

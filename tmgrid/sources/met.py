@@ -127,8 +127,8 @@ def read_met(
     tables, known = [], list(known)
     for source in as_list(paths):
         for label, table in _tables(source, known, options):
-            if not table.columns.isin(READINGS).any():
-                raise InputError(f"{label}: has no column for pressure (ps), temperature (ts) or vapour pressure (es)")
+            if not table.columns.isin([*READINGS, "rh"]).any():
+                raise InputError(f"{label}: has no column for pressure (ps), temperature (ts) or humidity (es, rh)")
             tables.append(table if "station" in table else table.assign(station=""))
     if not tables:
         raise InputError("no file of weather readings is given")

@@ -53,7 +53,7 @@ def _own_readings(met: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def from_readings(epochs: Epochs, met: pd.DataFrame, max_gap: np.timedelta64) -> dict[str, np.ndarray]:
-    """`ps`, `ts` and `es` at each epoch, carried from the sensors' height to the antenna's where that is known."""
+    """`ps`, `ts`, `es` and `rh` at each epoch, carried from the sensors' height to the antenna's where that is known."""
     of_site, names = pd.factorize(epochs.sites["station"])
     met = _own_readings(met, list(names))
     group = met["group"].to_numpy()
@@ -61,7 +61,7 @@ def from_readings(epochs: Epochs, met: pd.DataFrame, max_gap: np.timedelta64) ->
     sensor = with_height(met.assign(**place))["height"].to_numpy(float)
     samples = station_clock(group, met["time"].to_numpy())
     wanted = station_clock(of_site[epochs.site], epochs.times)
-    at = {name: interpolate(samples, met[name].to_numpy(float), wanted, max_gap) for name in READINGS}
+    at = {name: interpolate(samples, met[name].to_numpy(float), wanted, max_gap) for name in (*READINGS, "rh")}
     rise = np.nan_to_num(epochs.sites["height"].to_numpy()[epochs.site] - interpolate(samples, sensor, wanted, max_gap))
     if (far := np.abs(rise) > _FARTHEST_BAROMETER).any():
         raise InputError(

@@ -18,6 +18,7 @@ from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.slab import carrying_error
 from tmgrid.sources.met import READINGS
+from tmgrid.sources.tables.units import vapour_pressure_of
 from tmgrid.stations.barometer import Fault, check_pressure
 from tmgrid.stations.readings import PRODUCT_FIELDS, Epochs, from_product, from_readings
 from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
@@ -74,6 +75,23 @@ def _first_known(*offers: Any) -> tuple[np.ndarray, np.ndarray]:
             known = ~np.isnan(offer := np.asarray(offer, float))
             values, source = np.where(known, offer, values), np.where(known, number, source)
     return values, source
+
+
+def _vapour_pressure(measured: Any, ts: np.ndarray) -> Any:
+    """A source's own `es`, else that of its `rh` at a temperature from any source."""
+    if "rh" not in measured:
+        return measured.get("es")
+    es = np.asarray(measured.get("es", np.nan), float)
+    return np.where(np.isnan(es), vapour_pressure_of(np.asarray(measured["rh"], float), ts), es)
+
+
+def _weather(
+    delays: pd.DataFrame, separate: dict[str, np.ndarray], product: dict[str, np.ndarray]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """`ps`, `ts` and `es`, each with its source."""
+    ps, ts = (_first_known(delays.get(name), separate.get(name), product[name]) for name in ("ps", "ts"))
+    es = _first_known(_vapour_pressure(delays, ts[0]), _vapour_pressure(separate, ts[0]), product["es"])
+    return {"ps": ps, "ts": ts, "es": es}
 
 
 def _check_pressure(
@@ -134,7 +152,7 @@ def pwv_table(
     nothing = dict.fromkeys(PRODUCT_FIELDS, np.full(len(delays), np.nan))
     product = from_product(recipe, epochs, max_gap) if recipe else nothing
     separate = {} if met is None else from_readings(epochs, met, max_gap)
-    weather = {name: _first_known(delays.get(name), separate.get(name), product[name]) for name in READINGS}
+    weather = _weather(delays, separate, product)
     (ps, ps_source), ztd = weather["ps"], delays["ztd"].to_numpy(float)
 
     constants = REFRACTIVITY[settings.constants]

@@ -97,8 +97,12 @@ def only_possible(name: str, values: np.ndarray) -> np.ndarray:
     return np.where(known.possible(values), values, np.nan) if known else values
 
 
+def vapour_pressure_of(rh: np.ndarray, ts: np.ndarray) -> np.ndarray:
+    return np.minimum(rh, 100) / 100 * saturation_over_water(ts)
+
+
 def add_vapour_pressure(table: pd.DataFrame) -> None:
     if "es" not in table and "dew_point" in table:
         table["es"] = saturation_over_water(table["dew_point"].to_numpy())
     elif "es" not in table and "rh" in table and "ts" in table:
-        table["es"] = np.minimum(table["rh"], 100) / 100 * saturation_over_water(table["ts"].to_numpy())
+        table["es"] = vapour_pressure_of(table["rh"].to_numpy(), table["ts"].to_numpy())
