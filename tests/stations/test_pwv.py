@@ -173,6 +173,33 @@ def test_the_store_adds_its_error_of_carrying(tmp_path):
     assert abs(carried["pwv"] - full["pwv"]) < full["pwv_sigma"] < carried["pwv_sigma"] - 0.1
 
 
+def test_a_remote_recipe_needs_its_product_which_may_lie_elsewhere(tmp_path, capsys):
+    output = {"directory": "out", "formats": ["zarr"]}
+    recipe, elsewhere = write_recipe(tmp_path, output=output), tmp_path / "elsewhere"
+    weather(hours("2020-01-01", 2)).to_netcdf(tmp_path / "era5/a.nc")
+    tmgrid.build_products(recipe, output=elsewhere)
+    with pytest.raises(InputError, match=r"has no product in .*mistyped"):
+        tmgrid.points(recipe, pd.DataFrame([PLACE]), product=tmp_path / "mistyped")
+    remote = {"source": "arco", "url": "http://127.0.0.1:9/unused"}
+    write_recipe(tmp_path, output=output, weather=remote, time={"start": "2020-01-01"})
+    table, out = tmp_path / "a.csv", tmp_path / "o.csv"
+    delays(ts=290.0).to_csv(table, index=False)
+    for command in (["pwv", table, "--tm", "bevis", "--recipe", recipe], ["points", recipe, table]):
+        arguments = [*map(str, command), "-o", str(out)]
+        assert main(arguments) == 1 and "has no product in" in capsys.readouterr().err
+        assert main([*arguments, "--product", str(elsewhere)]) == 0
+        assert set(pd.read_csv(out)["method"]) == {"carried"}
+    assert main(["pwv", str(table), "--product", str(elsewhere), "-o", str(out)]) == 2
+
+
+@pytest.mark.parametrize(("day", "warned"), [("2020-01-01", False), ("2021-01-01", True)])
+def test_a_product_that_covers_no_epoch_is_named(recipe, tmp_path, capsys, day, warned):
+    delays([day, "2021-01-02"], ps=1000.0, ts=290.0).to_csv(tmp_path / "a.csv", index=False)
+    arguments = [tmp_path / "a.csv", "--recipe", recipe, "--tm", "bevis", "-o", tmp_path / "o.csv"]
+    assert main(["pwv", *map(str, arguments)]) == 0
+    assert ("covers none of the epochs" in capsys.readouterr().err) == warned
+
+
 def test_the_command_with_a_station_table_and_a_plot(tmp_path):
     pd.DataFrame([PLACE]).to_csv(tmp_path / "s.csv", index=False)
     path = saved(tmp_path, samples.SUOMINET, "AAAAhr_2020.plt")

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("recipe", metavar="RECIPE")
     parser.add_argument("stations", metavar="STATIONS", help="a table: station, lat, lon, height or ellipsoidal_height")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help="a .csv, .csv.gz or .nc file")
+    parser.add_argument("--product", metavar="DIR", help="where the product lies, if it was built with --output")
     parser.add_argument("--start", metavar="TIME", help="a date, a UTC time, or days before the end, as in -7d")
     parser.add_argument("--end", metavar="TIME", help="a date (included whole), a UTC time, or latest")
     add_table_arguments(parser)
@@ -27,7 +28,8 @@ def run(args: Namespace) -> None:
 
     recipe = load_build_recipe(args.recipe)
     check_output(args.output, [args.stations, *recipe_inputs(recipe)])
-    table = points(recipe, args.stations, start=args.start, end=args.end, options=table_options(args, recipe.table))
+    options = table_options(args, recipe.table)
+    table = points(recipe, args.stations, product=args.product, start=args.start, end=args.end, options=options)
     write_table(table, args.output)
     methods = ", ".join(f"{count:,} {name}" for name, count in table["method"].value_counts().items() if name)
     log.info("%s rows in %s (%s)", f"{len(table):,}", args.output, methods)

@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .csv, .csv.gz or .nc file")
     add("--tm", metavar="MODEL", help="a built-in Tm model or a model file (default: anomaly)")
     add("--recipe", metavar="RECIPE", help="its product gives Tm and any missing weather, and checks the pressure")
+    add("--product", metavar="DIR", help="where the product lies, if it was built with --output")
     add("--stations", metavar="TABLE", help="the positions that the files lack (default: the recipe's stations)")
     add(
         "--met",
@@ -40,7 +41,7 @@ def run(args: Namespace) -> None:
     check_output(args.output, [*args.files, *(args.met or []), args.stations, args.tm, *recipe_inputs(recipe)])
     if args.plot:
         check_output(args.plot, suffixes=(".png", ".pdf", ".svg"))
-    names = ("tm", "stations", "met", "constants", "max_gap", "ztd_sigma", "ps_sigma")
+    names = ("tm", "product", "stations", "met", "constants", "max_gap", "ztd_sigma", "ps_sigma")
     table = pwv(args.files, recipe=recipe, options=table_options(args), **{name: getattr(args, name) for name in names})
     write_table(table, args.output)
     if args.plot:

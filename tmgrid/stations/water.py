@@ -151,6 +151,8 @@ def pwv_table(
     epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), _Reasons(len(delays))
     nothing = dict.fromkeys(PRODUCT_FIELDS, np.full(len(delays), np.nan))
     product = from_product(recipe, epochs, max_gap) if recipe else nothing
+    if recipe and np.isnan(product["tm"]).all():
+        log.warning("%s: its product covers none of the epochs, so it gives no Tm and checks no pressure", recipe.path)
     separate = {} if met is None else from_readings(epochs, met, max_gap)
     weather = _weather(delays, separate, product)
     (ps, ps_source), ztd = weather["ps"], delays["ztd"].to_numpy(float)
