@@ -8,6 +8,7 @@ from tests.samples import flat_geoid, saved
 from tests.synthetic import hours, weather, write_recipe
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError, TryLaterError
+from tmgrid.output.pwv_plot import save_pwv_plot
 from tmgrid.stations import water
 
 PLACE = {"station": "AAAA", "lat": 30.5, "lon": 105.5, "height": 120.0}
@@ -208,6 +209,12 @@ def test_the_command_with_a_station_table_and_a_plot(tmp_path):
     assert main(["pwv", *map(str, [*arguments, tmp_path / "o.csv"])]) == 0
     assert pd.read_csv(tmp_path / "o.csv")["pwv"][0] == pytest.approx(35, abs=0.1)
     assert (tmp_path / "o.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_the_plot_draws_no_empty_boxes_for_a_chinese_name(tmp_path):
+    save_pwv_plot(tmgrid.pwv(delays(station="武汉 $x^$", ps=1000.0, ts=290.0), tm="bevis"), tmp_path / "o.svg")
+    assert "$x^$" in (tmp_path / "o.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize("model", ["bevis", None])

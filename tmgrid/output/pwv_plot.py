@@ -1,6 +1,5 @@
 """A picture of water vapour through time, a panel per station."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from tmgrid.output.map_frame import plain_text
 from tmgrid.storage.files import atomic_path
 
 MOST_PANELS = 8
@@ -47,7 +47,8 @@ def save_pwv_plot(table: pd.DataFrame, path: Path) -> None:
     panels = figure.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
     for axes, station in zip(panels, shown):
         _draw(axes, table[table["station"] == station].sort_values("time"))
-        axes.set_title(station, loc="left", fontsize=10, parse_math=False)
+        style = plain_text(station)
+        axes.set_title(style.pop("s"), loc="left", fontsize=10, **style)
     panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(panels[-1].xaxis.get_major_locator()))
     panels[-1].set_xlabel("time (UTC)")
     title = "Precipitable water from GNSS" + (", with simulated weather" if "simulated" in table.attrs else "")
@@ -55,6 +56,5 @@ def save_pwv_plot(table: pd.DataFrame, path: Path) -> None:
         title + (f" (the first {len(shown)} of {len(stations)} stations)" if len(shown) < len(stations) else "")
     )
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    with atomic_path(path) as partial, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with atomic_path(path) as partial:
         figure.savefig(partial, dpi=150)
