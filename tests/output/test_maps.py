@@ -15,12 +15,18 @@ def field_on(*box, units="K"):
     return xr.DataArray(values, {"lat": grid.lat, "lon": grid.lon}, attrs={"units": units, "long_name": "temperature"})
 
 
+def figure_of(field, title, subtitle="", credit=""):
+    sheet = maps._Sheet(maps._nodes(field), credit)
+    sheet.show(field, title, subtitle)
+    return sheet.figure
+
+
 def test_each_value_is_drawn_at_its_place_and_the_bar_matches(tmp_path):
     field = field_on(-150, -140, 0, 10, 1)
     field[2, 7] = np.nan
     maps.save_map(field, tmp_path / "map.png", title="Pacific", subtitle="2020", credit="simulated")
     picture = Image.open(tmp_path / "map.png")
-    axes, bar = maps.map_figure(field, title="Pacific", credit="simulated").axes
+    axes, bar = figure_of(field, title="Pacific", credit="simulated").axes
 
     def colour_at(lon, lat):
         axes.apply_aspect()
@@ -57,7 +63,7 @@ def test_a_map_does_not_depend_on_the_maps_before_it(tmp_path):
 )
 def test_odd_grids_and_odd_text_stay_on_the_page(box):
     title = "中国 $x^$ \\frac \U00010400 " + "long " * 20
-    figure = maps.map_figure(field_on(*box), title=title, subtitle="a\nb", credit="credit " * 60)
+    figure = figure_of(field_on(*box), title=title, subtitle="a\nb", credit="credit " * 60)
     figure.canvas.draw()
     drawn = figure.get_tightbbox()
     assert min(drawn.x0, drawn.y0) >= 0
@@ -68,13 +74,14 @@ def test_odd_grids_and_odd_text_stay_on_the_page(box):
 
 @pytest.mark.parametrize("value", [np.nan, 0.0, 280.0])
 def test_a_field_with_no_range_gets_a_scale(value):
-    low, high = maps.map_figure(xr.full_like(field_on(0, 5, 0, 5, 1), value), title="").axes[1].get_ylim()
+    low, high = figure_of(xr.full_like(field_on(0, 5, 0, 5, 1), value), title="").axes[1].get_ylim()
     assert low < high
 
 
 def test_the_date_line_has_one_axis_and_a_coast_on_both_sides():
     figure = Figure()
-    axes = maps.map_axes(figure, 160, -150, 50, 70)
+    axes = figure.add_subplot()
+    map_frame.frame_map(axes, 160, 210, 50, 70)
     figure.draw_without_rendering()
     assert {"170°E", "180°", "170°W"} <= {label.get_text() for label in axes.get_xticklabels()}
     coast = map_frame.coastline(160, 210, 50, 70).vertices

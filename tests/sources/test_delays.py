@@ -13,7 +13,7 @@ from tests.samples import flat_geoid, saved
 from tmgrid.core.errors import InputError
 from tmgrid.core.zones import gps_to_utc
 from tmgrid.sources.archives import Member
-from tmgrid.sources.gnss import bernese, gamit, pride, read_delays, read_positions, sinex, suominet
+from tmgrid.sources.gnss import bernese, gamit, pride, read_delays, sinex, suominet
 from tmgrid.sources.gnss.names import match_names
 from tmgrid.sources.tables import TableOptions
 
@@ -68,7 +68,6 @@ def test_positions_are_the_files_own_and_else_the_station_tables(tmp_path):
     ]
     table = read_delays(paths, stations=STATIONS)[["station", "lat", "lon", "height"]].drop_duplicates()
     assert table.fillna(-1).values.tolist() == expected
-    assert sorted(read_positions(paths, stations=STATIONS).fillna(-1).values.tolist()) == sorted(expected)
 
 
 def test_a_zip_of_daily_files_gives_one_position_unless_the_station_moves(tmp_path):

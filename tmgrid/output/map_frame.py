@@ -9,7 +9,6 @@ import numpy as np
 from contourpy import LineType, contour_generator
 from matplotlib import font_manager
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, MultipleLocator
@@ -91,12 +90,3 @@ def frame_map(axes: Axes, west: float, east: float, south: float, north: float) 
         # The pale line under the dark one shows on dark colours.
         for colour, width in (("#ffffff70", 1.1), ("#111111", 0.45)):
             axes.add_artist(PathPatch(coast, fill=False, color=colour, linewidth=width, joinstyle="round", zorder=2))
-
-
-def map_axes(figure: Figure, west: float, east: float, south: float, north: float) -> Axes:
-    """New axes that fill the figure, with a coastline, to draw on in degrees."""
-    axes = figure.add_subplot()
-    east += 360 * (east < west)
-    pad_lon, pad_lat = 0.5 * (east == west), 0.5 * (north == south)
-    frame_map(axes, west - pad_lon, east + pad_lon, max(south - pad_lat, -90), min(north + pad_lat, 90))
-    return axes

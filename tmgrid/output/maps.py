@@ -19,7 +19,7 @@ from matplotlib.image import PcolorImage
 from PIL import Image, PngImagePlugin
 
 from tmgrid.output.geotiff import node_spacing
-from tmgrid.output.map_frame import frame_map, map_axes, map_shape, plain_text
+from tmgrid.output.map_frame import frame_map, map_shape, plain_text
 from tmgrid.sources.terrain.cells import cell_edges
 from tmgrid.storage.files import atomic_path
 
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.axes import Axes
     from matplotlib.text import Text
-
-__all__ = ["map_axes", "map_figure", "save_map"]
 
 DPI = 200
 # In inches. A fixed layout needs one pass of drawing, where a fitted one needs two.
@@ -125,17 +123,13 @@ def _nodes(field: xr.DataArray) -> _Nodes:
     return _Nodes(tuple(field.lat.values), tuple(field.lon.values), node_spacing(field))
 
 
-def map_figure(field: xr.DataArray, *, title: str, subtitle: str = "", credit: str = "") -> Figure:
-    """A map of a field on ascending `lat` and `lon`, labelled from its `units` and `long_name`. Missing is grey."""
-    sheet = _Sheet(_nodes(field), credit)
-    sheet.show(field, title, subtitle)
-    return sheet.figure
-
-
 def save_map(
     field: xr.DataArray, path: Path, *, title: str, subtitle: str = "", credit: str = "", scratch: Path | None = None
 ) -> None:
-    """Writes the map as a PNG, whose metadata keep the text. The same field gives the same bytes."""
+    """A PNG of a field on ascending `lat` and `lon`, labelled from its `units` and `long_name`. Missing is grey.
+
+    Its metadata keep the text. The same field gives the same bytes.
+    """
     with _DRAWING:
         sheet = _kept_sheet(_nodes(field), credit)
         sheet.show(field, title, subtitle)

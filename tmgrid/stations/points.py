@@ -8,7 +8,7 @@ from tmgrid.core.period import DAY, Period, day_of, now
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics.slab import FARTHEST, carrying_error
-from tmgrid.stations.series import Method, StationSeries, station_series
+from tmgrid.stations.series import METHOD_NAMES, StationSeries, station_series
 from tmgrid.stations.stored import monthly_accuracy
 from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
 from tmgrid.storage.store import Store
@@ -53,7 +53,7 @@ def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) ->
     usable = np.where(column(series.status) > 0, carried, np.nan)
     results = {name: column(series[name]) for name in QUANTITIES} | {
         "status": column(series.status),
-        "method": words(column(series.method), ["", *(method.name.lower() for method in Method if method)]),
+        "method": words(column(series.method), METHOD_NAMES),
         "height_carried": carried,
         "tm_carry_error": carrying_error("tm", usable),
         "ztd_carry_error": carrying_error("ztd", usable),

@@ -23,6 +23,9 @@ class Method(IntEnum):
     CARRIED = 3
 
 
+METHOD_NAMES = [method.name.lower() if method else "" for method in Method]
+
+
 @dataclass
 class StationSeries:
     times: np.ndarray

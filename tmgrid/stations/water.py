@@ -188,7 +188,9 @@ def pwv_table(
     results |= {f"{name}_source": words(source, _SOURCES) for name, (_, source) in weather.items()}
     results["tm_source"] = tm_source
     if recipe:
-        methods = words(np.nan_to_num(product["method"]).astype(int), ["", "kept", "integrated", "carried"])
+        from tmgrid.stations.series import METHOD_NAMES  # slow to import, and needed only with a recipe
+
+        methods = words(np.nan_to_num(product["method"]).astype(int), METHOD_NAMES)
         results |= {"method": methods, "height_carried": product["carried"]}
     results["reason"] = words(reasons.codes, reasons.texts)
     table = with_inputs(delays.drop(columns=list(READINGS), errors="ignore"), 6, rounded(results))

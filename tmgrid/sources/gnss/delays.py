@@ -143,32 +143,3 @@ def read_delays(
     state_zones("delays", tables)
     table = _placed(pd.concat(tables, ignore_index=True), stations)
     return table if keep_all else _plausible(table)
-
-
-def read_positions(
-    paths: TableSource | Iterable[TableSource],
-    *,
-    stations: pd.DataFrame | None = None,
-    options: TableOptions = DEFAULT_OPTIONS,
-) -> pd.DataFrame:
-    """The distinct `station`, `lat`, `lon`, `height` that `read_delays` gives, without parsing SINEX solutions."""
-    places = _Places()
-    tables: list[pd.DataFrame] = []
-    known = [] if stations is None else stations["station"].tolist()
-    for source in as_list(paths):
-        if isinstance(source, pd.DataFrame):
-            tables += _tables(source, known, options, places)
-            continue
-        found: dict[tuple[str, Position], None] = {}
-        for member in members(source):
-            if sinex.recognises(member) and (positions := sinex.read_positions(member)):
-                found |= {(name, places.settle(name, position)): None for name, position in positions.items()}
-            else:
-                part = _read_member(member, known, options)
-                table = _joined([part], places) if isinstance(part, Solution) else part
-                tables.append(table.filter(["station", *POSITION, "ellipsoidal_height"]).drop_duplicates())
-        if found:
-            rows = [(name, *position) for name, position in found]
-            tables.append(pd.DataFrame(rows, columns=["station", "lat", "lon", "ellipsoidal_height"]))
-    table = _placed(pd.concat(tables, ignore_index=True), stations)
-    return table[["station", *POSITION]].drop_duplicates(ignore_index=True)

@@ -64,10 +64,6 @@ def _positions(label: str, text: str) -> dict[str, Position]:
     return positions
 
 
-def read_positions(member: Member) -> dict[str, Position]:
-    return _positions(member.label, text_of(member))
-
-
 def _described(description: str, keyword: str) -> list[str]:
     return " ".join(re.findall(f"(?m)^ ?(?:{keyword})(.*)", description)).split()
 
