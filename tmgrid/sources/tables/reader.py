@@ -44,7 +44,7 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
         if not options.height_datum:
             raise unsaid.error(
                 None,
-                "does not say its datum, and the two differ by up to 100 m. Name it height (above the geoid or sea "
+                "does not say its datum, and the two differ by tens of metres. Name it height (above the geoid or sea "
                 "level) or ellipsoidal_height (from GNSS), or give --height-datum geoid or ellipsoid",
             )
         chosen["height" if options.height_datum == "geoid" else "ellipsoidal_height"] = unsaid
