@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import uuid
 from collections.abc import Sequence
 from functools import partial
@@ -121,12 +122,9 @@ def stage_grid(
         store = dataclasses.replace(store, axis=dataclasses.replace(store.axis, length=length))
     store = dataclasses.replace(store, variables=ordered([*store.variables, *record["models"]]))
     folder = stage / product.grid.label
-    run_all(
-        [
-            partial(write_files, folder / store.path.name, store.chunk_files(name, date, day[name]))
-            for name in day.changed
-        ]
-    )
+    # Written from this thread, so that the pool's threads never wait for the disk.
+    encoded = run_all([partial(list, store.chunk_files(name, date, day[name])) for name in day.changed])
+    write_files(folder / store.path.name, itertools.chain.from_iterable(encoded))
     steps = store.day_slice(date)
     count, revision = steps.stop - steps.start, uuid.uuid4().hex[:12]
     exports = {}

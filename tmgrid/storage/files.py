@@ -41,7 +41,7 @@ def atomic_path(target: Path, scratch: Path | None = None) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+def write_files(folder: Path, files: Iterable[tuple[str, bytes | memoryview]]) -> None:
     """Write into a folder that nobody reads yet."""
     for name, content in files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

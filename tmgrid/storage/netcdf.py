@@ -86,4 +86,4 @@ def write_variables(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str,
             target = file[name].id
             for step, chunk in enumerate(steps):
                 target.write_direct_chunk((step, 0, 0), chunk)
-    write_files(path.parent, [(path.name, content.getvalue())])
+    write_files(path.parent, [(path.name, content.getbuffer())])
