@@ -60,10 +60,14 @@ def damaged(text, random):
 
 
 def try_one(parser, folder, random):
+    try_content(parser, folder, damaged(random.choice(PARSERS[parser][2]), random))
+
+
+def try_content(parser, folder, content):
     """Returns if the parser gives a result, or an error of ours that names the file."""
-    read, name, texts = PARSERS[parser]
+    read, name, _ = PARSERS[parser]
     path = folder / name
-    path.write_bytes(damaged(random.choice(texts), random))
+    path.write_bytes(content)
     try:
         with warnings.catch_warnings(action="error"):
             read(path)

@@ -35,7 +35,8 @@ def full_year(year: np.ndarray) -> np.ndarray:
 
 def _within(year: np.ndarray, month: np.ndarray, months: int, day: np.ndarray) -> np.ndarray:
     valid = _whole(year, 1900, 2199) & _whole(month, 1, 12) & (day >= 1) & (day < 367)
-    start = np.where(valid, (year - 1970) * 12 + month - 1, 0).astype(np.int64).astype("M8[M]")
+    year, month = np.where(valid, year, 1970), np.where(valid, month, 1)  # before they can overflow
+    start = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
     times = after(start.astype("M8[ms]"), np.where(valid, day - 1, np.nan) * 86400)
     return np.where(times < start + np.timedelta64(months, "M"), times, NOT_A_TIME)
 
