@@ -53,7 +53,7 @@ def _own_readings(met: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 
 def from_readings(epochs: Epochs, met: pd.DataFrame, max_gap: np.timedelta64) -> dict[str, np.ndarray]:
-    """`ps`, `ts`, `es` and `rh` at each epoch, carried from the sensors' height to the antenna's where that is known."""
+    """`ps`, `ts`, `es` and `rh` at each epoch, carried from the sensors' height to the antenna's if that is known."""
     of_site, names = pd.factorize(epochs.sites["station"])
     met = _own_readings(met, list(names))
     group = met["group"].to_numpy()
