@@ -1,12 +1,12 @@
 # The experiment of Zhang Shuang, Chen, Liu, Liu and Wang, for someone who has CMONOC's delays of 2017-2020.
-# It takes 1,461 days of hourly ERA5: about 360 GB from the CDS, which pass through the cache and are not kept.
+# It takes 1,461 days of hourly ERA5: about 484 GB from the CDS, which pass through the cache and are not kept.
 # The scores land in calibration/report.html, and the paper's maps are those of March and August 2019.
 # If the download takes several runs, finish with --refit, so that every month comes from the full model.
 name: paper
 region: {west: 70, east: 140, south: 0, north: 55}
 resolutions: [1.0]
 time: {start: 2017-01-01, end: 2020-12-31, step: 1h}
-weather: {source: cds, max_download: 450GB}
+weather: {source: cds, max_download: 500GB}
 terrain: {source: srtm15}          # the paper has SRTM3: {source: files, paths: [srtm/*.hgt]}
 constants: zhang
 accuracy:

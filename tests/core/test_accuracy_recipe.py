@@ -7,6 +7,7 @@ from tmgrid.core.accuracy_recipe import AccuracyTrainingRecipe
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.core.recipe_file import load_recipe
+from tmgrid.sources.weather.origins import provider_of
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 NGL = {"source": "ngl"}
@@ -40,3 +41,9 @@ def test_the_bundled_recipes_load():
 def test_a_bad_accuracy_section_is_refused(tmp_path, accuracy, message):
     with pytest.raises(RecipeError, match=message):
         load_build_recipe(write_recipe(tmp_path, accuracy=accuracy))
+
+
+def test_the_papers_download_is_within_its_limit():
+    paper = load_build_recipe(RECIPES / "accuracy-paper.yaml")
+    size = 1461 * 24 * provider_of(paper).bytes_per_hour()
+    assert size <= paper.weather.max_download and f"about {size / 1e9:.0f} GB" in paper.path.read_text()
