@@ -96,3 +96,12 @@ def test_wyoming_refuses_bulk_requests(server):
     with pytest.raises(RecipeError, match="Use igra"):
         fetch_wyoming(stations=range(50000, 50080), start=date(2015, 1, 1), end=date(2019, 1, 1))
     assert server.requests == []
+
+
+def test_over_a_tenth_of_the_named_stations_absent_means_try_later(server):
+    names = [f"CHM000{number}" for number in range(50000, 50020)]
+    server.files["doc/igra2-station-list.txt"] = station_list(*((n, 20, 110, 70, 1956, 2024) for n in names)).encode()
+    server.files |= {f"access/data-por/{n}-data.txt.zip": zipped(igra(levels(), station=n)) for n in names[2:]}
+    assert len(fetch_igra(stations=names)) == len(fetch_igra(stations=[*names[1:], 12345])) == 18
+    with pytest.raises(TryLaterError, match="lacks 2 of the 19 stations"):
+        fetch_igra(stations=names[:-1])

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 import numpy as np
 
 from tmgrid.core import period
-from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core.errors import InputError, RecipeError, TryLaterError
 from tmgrid.core.grid import Region
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.sources import cache
@@ -26,6 +26,7 @@ IGRA_URL = "https://www.ncei.noaa.gov/data/integrated-global-radiosonde-archive"
 WYOMING_URL = "https://weather.arcc.uwyo.edu/wsgi/sounding"
 PAUSE = 1.0  # seconds before each request
 MAX_WYOMING_REQUESTS = 20_000
+_MOST_ABSENT = 0.1  # of the stations named
 _SETTLING = np.timedelta64(7, "D")  # after which an archive is taken to hold all it ever will for a time
 
 
@@ -42,11 +43,17 @@ def _names(stations: Stations) -> list[str]:
     return list(dict.fromkeys(name.zfill(5) if name.isdigit() else name for name in names))
 
 
-def _igra_identifier(name: str, known: Iterable[str]) -> str:
-    found = next((each for each in known if name == each or each[2:] == f"M000{name}"), None)
-    if found is None:
-        raise RecipeError(f"{name} is not in IGRA's station list; give an id such as CHM00059758, or a WMO number")
-    return found
+def _igra_identifiers(names: list[str], known: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The ids of the stations that IGRA lists, and the names of the few that it does not."""
+    by_name = {each: each for each in known}
+    by_name |= {each[6:]: each for each in reversed(by_name) if each[2:6] == "M000"}
+    unlisted = [name for name in names if name not in by_name]
+    if unlisted:
+        message = f"{', '.join(unlisted)} is not in IGRA's station list"
+        if len(unlisted) > _MOST_ABSENT * len(names):
+            raise RecipeError(f"{message}; give an id such as CHM00059758, or a WMO number")
+        log.warning("%s", message)
+    return list(dict.fromkeys(by_name[name] for name in names if name in by_name)), unlisted
 
 
 def fetch_igra(
@@ -59,7 +66,8 @@ def fetch_igra(
     """The whole records of the stations named (by IGRA id or WMO number) or in the region, or both if both are given.
 
     With `years`, stations that reported in none of them are left out, and a copy made after the last of them is
-    never renewed. Otherwise a copy is renewed after a week.
+    never renewed. Otherwise a copy is renewed after a week. Raises `TryLaterError` if over a tenth of the named
+    stations are absent, since a model trained on the rest would be kept.
     """
     if not stations and region is None:
         raise RecipeError("igra needs stations or a region")
@@ -70,9 +78,10 @@ def fetch_igra(
     listing = fetch(
         f"{base}/doc/{STATION_LIST}", f"igra/{STATION_LIST}", check=read_station_list, max_age=max_age.item()
     )
-    table = read_station_list(listing)
+    table, absent = read_station_list(listing), list[str]()
     if stations:
-        table = table.loc[list(dict.fromkeys(_igra_identifier(name, table.index) for name in _names(stations)))]
+        listed, absent = _igra_identifiers(_names(stations), table.index)
+        table = table.loc[listed]
     if region:
         region = region if isinstance(region, Region) else from_arguments(Region, region)
         table = table[region.contains(table.lat.to_numpy(), table.lon.to_numpy())]
@@ -86,6 +95,9 @@ def fetch_igra(
             paths.append(fetch(address, f"igra/{name}", check=_check_igra, max_age=max_age.item(), pause=PAUSE))
         except NotFoundError as error:
             log.warning("%s", error)
+            absent.append(name.partition("-")[0])
+    if stations and len(absent) > _MOST_ABSENT * (wanted := len(paths) + len(absent)):
+        raise TryLaterError(f"IGRA lacks {len(absent)} of the {wanted} stations named, such as {absent[-1]}")
     if not paths:
         raise InputError("IGRA has no station for this choice of stations, region and years")
     return paths
