@@ -12,10 +12,14 @@ import xarray as xr
 import tmgrid
 from tests import soundings
 from tests.standins import serve_files
+from tests.synthetic import write_recipe
 from tests.tm_rows import simulated_rows, use_gpt3_grid, write_training_recipe
+from tmgrid.build.tm_models import train_pending
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core.recipe import load_build_recipe
 from tmgrid.core.recipe_file import load_recipe
+from tmgrid.sources.download import Deadline
 from tmgrid.train import tm_metrics, tm_report
 from tmgrid.train.tm_recipe import TmTrainingRecipe
 
@@ -187,3 +191,19 @@ def test_wyoming_soundings_by_station(tmp_path, monkeypatch, no_report):
         data = {"source": "wyoming", "stations": [59758], "url": f"{server.url}/s", **period}
         score = tmgrid.train_models(write_training_recipe(tmp_path, data=data)).iloc[-1]
     assert (score.model, score.n) == ("linear", 3) and score.rmse < 0.1
+
+
+def test_first_use_training_stops_fetching_at_the_deadline_and_goes_on_later(tmp_path, monkeypatch, no_report):
+    monkeypatch.setenv("TMGRID_WAIT_SCALE", "0")
+    stations = ["CHM00059758", "CHM00059431"]
+    with serve_files(_igra_archive(stations, [2015, 2016])) as server:
+        data = {"source": "igra", "stations": stations, "years": [2015, 2016], "url": server.url}
+        write_training_recipe(tmp_path, data=data)
+        recipe = load_build_recipe(write_recipe(tmp_path, tm_models=["train.yaml"]))
+        recipe.layout.work.mkdir(parents=True)
+        # The clock counts the archives that have arrived.
+        monkeypatch.setattr(Deadline, "passed", property(lambda self: len(server.requests) - 1 > self._moment))
+        [problem] = train_pending(recipe, 0.5)
+        assert "deadline" in problem and len(server.requests) == 2
+        assert train_pending(recipe, 9) == [] and len(server.requests) == 3
+    assert (tmp_path / "out/models/linear.nc").exists()

@@ -141,15 +141,15 @@ class Run:
     def _derive(self, publisher: Publisher, options: RunOptions) -> None:
         """What may take long or fail, and so waits until Tm is published."""
         recipe, outcome = self._recipe, self._outcome
+        deadline = time.monotonic() + self._deadline - time.time()
         if recipe.tm_models and time.time() < self._deadline:
-            outcome.problems += tm_models.train_pending(recipe)
+            outcome.problems += tm_models.train_pending(recipe, deadline)
             if self._pass(publisher, [], options):
                 publisher.export_everything()
             outcome.problems += tm_models.write_monthly_reports(recipe)
         if recipe.accuracy:
             from tmgrid.build.accuracy import update_accuracy
 
-            deadline = time.monotonic() + self._deadline - time.time()
             outcome.problems += update_accuracy(recipe, refit=options.refit, deadline=deadline)
 
     def execute(self, options: RunOptions) -> BuildReport:

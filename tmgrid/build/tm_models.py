@@ -153,7 +153,7 @@ def available(recipe: BuildRecipe) -> tuple[list[GridModel], list[str]]:
     return models, problems
 
 
-def train_pending(recipe: BuildRecipe) -> list[str]:
+def train_pending(recipe: BuildRecipe, deadline: float) -> list[str]:
     """Train the models that have no file yet. A file appears whole and last, so its presence means done."""
     pending: dict[Path, list[str]] = {}
     for model in filter(_is_pending, _wanted(recipe)):
@@ -172,6 +172,7 @@ def train_pending(recipe: BuildRecipe) -> list[str]:
                 report_in=_kept(recipe) / "-".join(names),
                 scratch=recipe.layout.work,
                 caller=recipe,
+                deadline=deadline,
             )
         except TmgridError as error:
             problems += [f"tm_{name} waits for its training: {error}" for name in names]

@@ -1,6 +1,7 @@
 """Running a Tm training recipe: read, split, fit, score and write."""
 
 import logging
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,12 +57,13 @@ def train_tm(
     report_in: Path | None = None,
     scratch: Path | None = None,
     caller: BuildRecipe | None = None,
+    deadline: float = math.inf,
 ) -> pd.DataFrame:
     """Write `metrics.csv`, `report.html` and, last, a file for each fitted model. Returns the metrics."""
     models_in, report_in = models_in or recipe.output.directory, report_in or recipe.output.directory
     model_paths = {family.title: models_in / f"{family.title}.nc" for family in recipe.fitted}
     inputs = [name for family in recipe.models for name in family.columns]
-    data = training_rows(recipe.data, inputs, recipe.seed, caller)
+    data = training_rows(recipe.data, inputs, recipe.seed, caller, deadline)
     outputs = [report_in / "metrics.csv", report_in / "report.html", *model_paths.values()]
     if clash := {path.resolve() for path in outputs} & {path.resolve() for path in data.files}:
         raise RecipeError(f"{recipe.path}: {min(clash)} is both an input and an output; choose another directory")

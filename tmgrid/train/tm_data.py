@@ -1,6 +1,7 @@
 """The rows that a Tm training recipe names: from tables, soundings or a built product."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -92,15 +93,19 @@ def _from_product(data: section.BuiltProduct, seed: int, caller: BuildRecipe | N
     return TrainingRows(table, store.attrs.get("attribution", ""), notice=notice)
 
 
-def _read(data: section.TrainingData, needed: Sequence[str], seed: int, caller: BuildRecipe | None) -> TrainingRows:
+def _read(
+    data: section.TrainingData, needed: Sequence[str], seed: int, caller: BuildRecipe | None, deadline: float
+) -> TrainingRows:
     if isinstance(data, section.TrainingFiles):
         return _from_files(data, needed)
     if isinstance(data, section.BuiltProduct):
         return _from_product(data, seed, caller)
     if isinstance(data, section.WyomingSoundings):
-        paths = soundings.fetch_wyoming(**data.model_dump(exclude={"source"}))
+        paths = soundings.fetch_wyoming(**data.model_dump(exclude={"source"}), deadline=deadline)
         return _from_soundings(paths, "Soundings: national weather services, by way of the University of Wyoming.")
-    paths = soundings.fetch_igra(stations=data.stations, region=data.region, years=data.years, url=data.url)
+    paths = soundings.fetch_igra(
+        stations=data.stations, region=data.region, years=data.years, url=data.url, deadline=deadline
+    )
     rows = _from_soundings(paths, "Soundings: NOAA's Integrated Global Radiosonde Archive, version 2.")
     rows.table = rows.table[rows.table["time"].dt.year.isin(data.years)]
     rows.left_out = Counter({f"{why} (in all years)": count for why, count in rows.left_out.items()})
@@ -108,11 +113,15 @@ def _read(data: section.TrainingData, needed: Sequence[str], seed: int, caller: 
 
 
 def training_rows(
-    data: section.TrainingData, inputs: Sequence[str], seed: int, caller: BuildRecipe | None = None
+    data: section.TrainingData,
+    inputs: Sequence[str],
+    seed: int,
+    caller: BuildRecipe | None = None,
+    deadline: float = math.inf,
 ) -> TrainingRows:
     """A row for each station and time that has every input, in a fixed order. The others are counted."""
     needed = list(dict.fromkeys([*ALWAYS_NEEDED, *inputs]))
-    rows = _read(data, needed, seed, caller)
+    rows = _read(data, needed, seed, caller, deadline)
     kept = [name for name in dict.fromkeys(["station", *needed, *_MEASURED]) if name in rows.table]
     table = rows.table[kept].reset_index(drop=True)
     for name in ("station", *needed):

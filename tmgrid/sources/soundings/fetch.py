@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from tmgrid.core.errors import InputError, RecipeError, TryLaterError
 from tmgrid.core.grid import Region
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.sources import cache
-from tmgrid.sources.download import NotFoundError, fetch, service_url
+from tmgrid.sources.download import Deadline, NotFoundError, fetch, service_url
 from tmgrid.sources.soundings import igra, wyoming_csv, wyoming_pages
 from tmgrid.sources.soundings.blocks import texts
 from tmgrid.sources.soundings.read import STATION_LIST, read_station_list
@@ -35,6 +36,11 @@ def _check_igra(path: Path) -> None:
     matches = [igra.HEADER.match(block) for _, blocks in texts(path) for block in blocks]
     if not (matches and matches[0]):
         raise InputError("it holds no sounding")
+
+
+def _stop_at(deadline: float) -> None:
+    if Deadline(deadline).passed:
+        raise TryLaterError("the soundings' download stopped at the deadline; the cache keeps what has arrived")
 
 
 def _names(stations: Stations) -> list[str]:
@@ -62,12 +68,13 @@ def fetch_igra(
     region: Region | dict[str, float] | None = None,
     years: Iterable[int] | None = None,
     url: str | None = None,
+    deadline: float = math.inf,
 ) -> list[Path]:
     """The whole records of the stations named (by IGRA id or WMO number) or in the region, or both if both are given.
 
     With `years`, stations that reported in none of them are left out, and a copy made after the last of them is
     never renewed. Otherwise a copy is renewed after a week. Raises `TryLaterError` if over a tenth of the named
-    stations are absent, since a model trained on the rest would be kept.
+    stations are absent, since a model trained on the rest would be kept, or at the `deadline` (`time.monotonic`).
     """
     if not stations and region is None:
         raise RecipeError("igra needs stations or a region")
@@ -90,6 +97,7 @@ def fetch_igra(
     log.info("IGRA: %d stations", len(table))
     paths = []
     for name in (f"{station}-data.txt.zip" for station in table.index):
+        _stop_at(deadline)
         try:
             address = f"{base}/access/data-por/{name}"
             paths.append(fetch(address, f"igra/{name}", check=_check_igra, max_age=max_age.item(), pause=PAUSE))
@@ -115,7 +123,8 @@ def _name(station: str, time: dt.datetime, suffix: str) -> str:
     return f"wyoming/{station}/{station}_{time:%Y%m%d%H}.{suffix}"
 
 
-def _fetch_sounding(base: str, station: str, time: dt.datetime) -> Path | None:
+def _fetch_sounding(base: str, station: str, time: dt.datetime, deadline: float) -> Path | None:
+    _stop_at(deadline)
     if cache.cache_path(_name(station, time, "none")).exists():
         return None
     query = urlencode({"type": "TEXT:CSV", "datetime": str(time), "id": station}, safe=":", quote_via=quote)
@@ -140,6 +149,7 @@ def fetch_wyoming(
     end: dt.date,
     hours: Sequence[int] = (0, 12),
     url: str | None = None,
+    deadline: float = math.inf,
 ) -> list[Path]:
     """A file for each sounding that these WMO stations have from the first to the last day."""
     base = service_url("wyoming", WYOMING_URL, url)
@@ -154,7 +164,7 @@ def fetch_wyoming(
     times = [dt.datetime.combine(day, dt.time(hour)) for day in days.tolist() for hour in hours]
     paths = []
     for station in numbers:
-        found = {time: _fetch_sounding(base, station, time) for time in times}
+        found = {time: _fetch_sounding(base, station, time, deadline) for time in times}
         if any(found.values()):  # else the address may be wrong, and its 404s say nothing about the soundings
             for time in (time for time, path in found.items() if not path):
                 _remember_absence(station, time)
