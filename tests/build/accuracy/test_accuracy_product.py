@@ -288,3 +288,13 @@ def test_the_demo_says_simulated_everywhere(tmp_path):
         assert "simulated" in xr.load_dataset(path).attrs["title"]
     for name in ("samples.csv", "metrics.csv", "report.html", "../2p00/accuracy.zarr/.zattrs"):
         assert "simulated" in (out / "calibration" / name).read_text()
+
+
+def test_a_folder_that_is_absent_for_a_night_loses_nothing(product):
+    product.add_gnss()
+    product.update()
+    before = product.stamps()
+    (product.folder / "gnss").rename(product.folder / "unmounted")
+    [problem] = product.update()
+    assert "no file matches" in problem
+    assert {path: stamp for path, stamp in before.items() if path.stem != "awaited"}.items() <= product.stamps().items()

@@ -62,8 +62,9 @@ class FromFiles:
     def _stamps(self) -> dict[str, str]:
         try:
             return {str(path): file_stamp(path) for path in matching_files(self._source.paths) if path.is_file()}
-        except InputError as error:  # GNSS data often come weeks after the weather
-            log.warning("accuracy: %s yet", error)
+        except InputError as error:
+            if not self._state["batches"]:  # GNSS data often come weeks after the weather
+                log.warning("accuracy: %s yet", error)
             return {}
 
     def _station_table(self) -> tuple[Path | None, TableOptions]:
@@ -73,6 +74,10 @@ class FromFiles:
 
     def find_stations(self, places: Places) -> list[str]:
         source, state, stamps = self._source, self._state, self._stamps()
+        if state["batches"] and not stamps:  # as when a disk is not mounted
+            return [
+                f"no file matches {', '.join(map(str, source.paths))} any more; the delays read earlier stay in use"
+            ]
         path, options = self._station_table()
         table = path and path.is_file() and file_stamp(path), str(path), options.model_dump()
         settings = digest(source.table.model_dump(), table, thinning(self._kept))
