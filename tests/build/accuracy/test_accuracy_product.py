@@ -232,6 +232,17 @@ def test_ngl_and_files_together(product, monkeypatch):
     assert "Nevada" in product.month(202002).attrs["attribution"]
 
 
+def test_a_station_under_two_names_counts_once(product):
+    product.add_gnss(["ST00"], bias=0.03)
+    (product.folder / "gnss/ST00.txt").rename(product.folder / "AAAA.txt")
+    STATIONS[:1].assign(station="AAAA").to_csv(product.folder / "other.csv", index=False)
+    product.add_gnss()
+    other = GNSS | {"paths": ["AAAA.txt"], "stations": "other.csv"}
+    assert product.update(accuracy={"gnss": [GNSS, other], "models": ["mean"]}) == []
+    samples = pd.read_csv(product.out / "calibration/samples.csv")
+    assert sorted(samples["station"]) == sorted([*STATIONS["station"]] * 2) and samples["ztd_bias"].abs().max() < 1
+
+
 def test_a_model_file_serves_only_its_own_constants(product):
     product.add_gnss()
     product.update()

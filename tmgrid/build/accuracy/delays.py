@@ -21,6 +21,10 @@ class Site(NamedTuple):
     lon: float
     height: float
 
+    @property
+    def place(self) -> tuple[float, float, float]:
+        return self.lat, self.lon, self.height
+
 
 class Places:
     """A station keeps the position at which its series began, though later files give it a little differently."""
@@ -60,7 +64,7 @@ def write_part(kept: Kept, path: Path, delays: Iterable[tuple[Site, pd.DataFrame
     kept.write_arrays(
         path,
         names=np.array([site.station for site in sites], str),
-        places=np.array([site[1:] for site in sites]),
+        places=np.array([site.place for site in sites]),
         ends=np.cumsum([len(each) for each in epochs]),
         epochs=np.concatenate(epochs),
         ztd=np.concatenate(values).astype(np.float32),

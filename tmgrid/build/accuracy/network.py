@@ -71,7 +71,11 @@ class Network:
     def stations(self) -> pd.DataFrame:
         if self.simulated:
             return simulated.simulated_stations(self._kept.recipe.region, self._simulated)
-        sites = sorted({site for source in self._sources for site in source.sites()})
+        first: dict[tuple[float, float, float], Site] = {}  # sources may spell one station's name differently
+        for source in self._sources:
+            for site in sorted(source.sites()):
+                first.setdefault(site.place, site)
+        sites = sorted(first.values())
         return pd.DataFrame(sites, columns=Site._fields).astype(dict.fromkeys(Site._fields[1:], float))
 
     def fetch(self, years: list[int], deadline: float) -> list[str]:
@@ -86,8 +90,8 @@ class Network:
 
         stations, rules = self.stations(), self._kept.settings.pairs
         sources = [read_parts(parts) for parts in self.parts()]
-        sites = [Site(*row) for row in stations.itertuples(index=False)]
-        delays = [(column, held[site]) for held, _ in sources for column, site in enumerate(sites) if site in held]
+        columns = {Site(*row).place: column for column, row in enumerate(stations.itertuples(index=False))}
+        delays = [(columns[site.place], held[site]) for held, _ in sources for site in held if site.place in columns]
         samples, dropped = [], Counter({"missing or implausible GNSS delays": sum(count for _, count in sources)})
         unpaired = {column for column, _ in delays}
         for month in np.unique(months := days.astype("M8[M]")):
