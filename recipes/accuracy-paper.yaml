@@ -1,7 +1,6 @@
 # The experiment of Zhang Shuang, Chen, Liu, Liu and Wang, for someone who has CMONOC's delays of 2017-2020.
 # It takes 1,461 days of hourly ERA5: about 484 GB from the CDS, which pass through the cache and are not kept.
 # The scores land in calibration/report.html, and the paper's maps are those of March and August 2019.
-# If the download takes several runs, finish with --refit, so that every month comes from the full model.
 name: paper
 region: {west: 70, east: 140, south: 0, north: 55}
 resolutions: [1.0]

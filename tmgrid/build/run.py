@@ -112,13 +112,14 @@ class Run:
             Pass(blueprint, publisher, self._provider, self._outcome).run(days, options.scheduler, options.progress)
         return bool(days)
 
+    def _failed_days(self) -> dict[np.datetime64, str]:
+        """The provider's usual delay is no problem, so only days that should be there count."""
+        expected, failed = self.plan.expected, self._outcome.fetch_problems
+        return {day: text for day, text in failed.items() if len(expected) and day <= day_of(expected[-1])}
+
     def _holes(self, publisher: Publisher) -> list[str]:
-        expected, outcome = self.plan.expected, self._outcome
+        expected, problems = self.plan.expected, list(self._failed_days().values())
         holes = expected[np.any([product.store.status_at(expected) == 0 for product in publisher.products], axis=0)]
-        # The provider's usual delay is no problem, so only days that should be there count.
-        problems = [
-            text for day, text in outcome.fetch_problems.items() if len(expected) and day <= day_of(expected[-1])
-        ]
         if not len(holes):
             return problems
         if len(held_as_nan := np.intersect1d(holes, self._catalogue.complete_times())) and time.time() < self._deadline:
@@ -150,7 +151,8 @@ class Run:
         if recipe.accuracy:
             from tmgrid.build.accuracy import update_accuracy
 
-            outcome.problems += update_accuracy(recipe, refit=options.refit, deadline=deadline)
+            lacking = [*self.plan.problems, *self._stations.problems, *map(str, self._failed_days())]
+            outcome.problems += update_accuracy(recipe, refit=options.refit, deadline=deadline, lacking=lacking)
 
     def execute(self, options: RunOptions) -> BuildReport:
         (publisher, terrains), outcome = self._open(), self._outcome

@@ -14,9 +14,11 @@ from PIL import Image
 
 from tests.simulated_pairs import BUNDLED
 from tests.standins import serve_files
+from tests.standins.era5 import Clock
 from tests.standins.ngl import GEOID, archive, archive_path, station_pages
 from tests.synthetic import hours, weather, write_recipe
 from tmgrid.build.accuracy import gnss_stations, grids, update_accuracy
+from tmgrid.build.accuracy.network import Network
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError
 from tmgrid.core.grid import Region
@@ -309,3 +311,21 @@ def test_a_folder_that_is_absent_for_a_night_loses_nothing(product):
     [problem] = product.update()
     assert "no file matches" in problem
     assert {path: stamp for path, stamp in before.items() if path.stem != "awaited"}.items() <= product.stamps().items()
+
+
+@pytest.mark.parametrize("lasting", [False, True])
+def test_months_stay_preliminary_while_data_are_awaited_but_not_for_ever(product, monkeypatch, lasting):
+    clock = Clock(monkeypatch, "2021-01-01")
+    monkeypatch.setattr(AccuracyModel, "seen_every_season", True)
+    product.add_gnss()
+    with monkeypatch.context() as patch:
+        patch.setattr(Network, "fetch", lambda *_: ["3 archives are left for the next run"])
+        product.update()
+    assert set(product.status().values()) == {1}
+
+    product.add_weather("2020-04-01", 2)
+    cut = product.folder / "era5/2020-04-01.nc"
+    cut.write_bytes(cut.read_bytes()[:2000])
+    assert product.build() == 75 and set(product.status().values()) == {1}
+    clock.advance(31) if lasting else cut.unlink()
+    assert product.build() == 75 * lasting and set(product.status().values()) == {2}

@@ -10,12 +10,14 @@ import pandas as pd
 
 from tmgrid.build.accuracy.kept import Kept, digest
 from tmgrid.build.accuracy.network import Network
+from tmgrid.core import period
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import DAY
 from tmgrid.storage.files import file_stamp
 from tmgrid.storage.series import series_days, series_name
 
 log = logging.getLogger(__name__)
+_PATIENCE = 30 * DAY
 
 
 def _days_of_past_months(folder: Path) -> np.ndarray:
@@ -72,3 +74,12 @@ def calibrate(kept: Kept, problems: list[str], *, refit: bool, deadline: float) 
     if "waiting" in state:
         log.warning("accuracy: %s%s", state["waiting"], "; the earlier model stays" * path.exists())
     return path if path.exists() else None
+
+
+def is_unfinished(kept: Kept, lacking: list[str]) -> bool:
+    """Whether the calibration still awaits data. What has been lacking for long is taken to be lost."""
+    now, earlier = period.now(), kept.read("awaited")
+    since = {item: earlier.get(item, str(now)) for item in lacking}
+    if since != earlier:
+        kept.write("awaited", since)
+    return any(now - np.datetime64(first) < _PATIENCE for first in since.values())

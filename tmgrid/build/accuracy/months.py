@@ -126,10 +126,10 @@ def _estimate(
     }
 
 
-def update_months(kept: Kept, model_file: Path, *, refit: bool, deadline: float) -> None:
-    """A final month stays as it is, except with `refit`."""
+def update_months(kept: Kept, model_file: Path, *, refit: bool, deadline: float, unfinished: bool) -> None:
+    """A final month stays as it is, except with `refit`. None turns final while the calibration is `unfinished`."""
     model, layout = _adopt(kept, model_file), kept.recipe.layout
-    best = Status.FINAL if model["every_season"] else Status.PRELIMINARY
+    best = Status.FINAL if model["every_season"] and not unfinished else Status.PRELIMINARY
     left = 0
     for grid in kept.recipe.grids:
         store, path = Store.open(layout.store(grid)), layout.folder(grid) / "accuracy.zarr"
