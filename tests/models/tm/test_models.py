@@ -186,3 +186,12 @@ def test_a_pickle_or_half_a_file_is_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(InputError, match="model.nc: not a NetCDF model file"):
             load_model(path)
+
+
+def test_a_grid_past_the_training_range_is_reported_once(caplog):
+    model, fields = fit("grnn"), {"ts": np.full((1, 2, 1), 290.0), "es": np.full((1, 2, 1), 12.0)}
+    for south in (-30, -40):
+        for day in np.arange("2016-05-01", "2016-05-04", dtype="M8[D]"):
+            tm = model.predict_grid(day[None], np.array([south, 35.0]), np.array([110.0]), np.zeros((2, 1)), fields)
+            assert np.isnan(tm[0, 0, 0])
+    assert caplog.text.count("1 of 2 values are NaN") == 2

@@ -52,6 +52,7 @@ class TmModel:
     stations: dict[str, Parameters]
     rmse: float  # the typical error in K: on test rows if there were any
     attrs: dict[str, Any] = field(default_factory=dict)  # the training period, scores and credit
+    _reported: set[tuple[object, ...]] = field(default_factory=set, init=False, repr=False, compare=False)
 
     @property
     def per_station(self) -> bool:
@@ -81,10 +82,11 @@ class TmModel:
             tm[mask] = np.nan
         return tm
 
-    def _report(self, refused: Counter[str], size: int) -> None:
+    def _report(self, refused: Counter[str], size: int, note: str = "") -> None:
         if total := refused.total():
             causes = ", ".join(f"{name}: {count:,}" for name, count in (+refused).most_common())
-            log.warning(f"{self.name}: {total:,} of {size:,} values are NaN, far outside the model's range ({causes})")
+            share = f"{total:,} of {size:,} values"
+            log.warning(f"{self.name}: {share} are NaN, far outside the model's range ({causes}){note}")
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         """Tm in K for each row. NaN where an input is, or lies far outside the training range; the log counts those."""
@@ -120,5 +122,9 @@ class TmModel:
             part = np.s_[..., first : first + width]
             block = {name: times[:, None] if name == "time" else nodes[name][part] for name in self.inputs}
             tm[part] = self._estimate(block, self.stations[POOLED], refused)
-        self._report(refused, tm.size)
+        # A build comes here for each day, and a grid that reaches past the model's range does so on all of them.
+        causes = {(lat.tobytes(), lon.tobytes(), name) for name in +refused}
+        if causes - self._reported:
+            self._reported.update(causes)
+            self._report(refused, tm.size, "; this is not repeated for the grid's other days")
         return tm.reshape(len(times), *height.shape)
