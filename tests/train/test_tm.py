@@ -207,3 +207,8 @@ def test_first_use_training_stops_fetching_at_the_deadline_and_goes_on_later(tmp
         assert "deadline" in problem and len(server.requests) == 2
         assert train_pending(recipe, 9) == [] and len(server.requests) == 3
     assert (tmp_path / "out/models/linear.nc").exists()
+
+
+def test_a_model_listed_twice_is_refused(tmp_path):
+    with pytest.raises(RecipeError, match="models: bp is listed twice"):
+        load_recipe(write_training_recipe(tmp_path, models=["bp", {"mlp": {"label": "BP"}}]), TmTrainingRecipe)

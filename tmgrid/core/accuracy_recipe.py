@@ -1,7 +1,7 @@
 """A build recipe's `accuracy` section, and the training recipe for `ztd_rms`."""
 
 import datetime as dt
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -9,7 +9,7 @@ from tmgrid.core.period import Duration
 from tmgrid.core.recipe_file import RecipeFile, RecipePath, RecipePattern, Section
 from tmgrid.core.source_recipe import BundledTerrain, Terrain
 from tmgrid.core.table_options import TableOptions
-from tmgrid.core.training_recipe import Split, TrainingOutput
+from tmgrid.core.training_recipe import ModelSettings, Split, TrainingOutput, distinct_titles, spelt_out
 from tmgrid.core.variables import ConstantsName
 
 FEWEST_PLACES = 5  # one for each fold of the calibration
@@ -23,15 +23,6 @@ class PairRules(Section):
     outlier_sigmas: float = Field(default=5, ge=2, description="robust standard deviations from the month's median")
     completeness: float = Field(default=0.6, ge=0, lt=1, description="a month counts with more of its pairs than this")
     max_rms: float = Field(default=50, gt=0, description="in mm; a month above it has a faulty station or height")
-
-
-class ModelSettings(Section):
-    name: str
-    label: str = Field(default="", pattern=r"^([A-Za-z]\w{0,31})?$", description="names the file and the scores")
-
-    @property
-    def title(self) -> str:
-        return self.label or self.name
 
 
 class PlainSettings(ModelSettings):
@@ -48,29 +39,11 @@ class RbfSettings(ModelSettings):
     iterations: int | None = Field(default=None, ge=1, le=100_000)
 
 
-def spelt_out(model: Any) -> Any:
-    """`rbf` and `{rbf: {search: paper}}` are short for `{name: rbf}` and `{name: rbf, search: paper}`."""
-    if isinstance(model, str):
-        return {"name": model.lower()}
-    if isinstance(model, dict) and len(model) == 1 and "name" not in model:
-        [(name, settings)] = model.items()
-        if isinstance(settings, dict | None):
-            return {"name": name, **(settings or {})}
-    return model
-
-
-def _distinct(models: list[ModelSettings]) -> list[ModelSettings]:
-    titles = [model.title.lower() for model in models]
-    if repeated := {title for title in titles if titles.count(title) > 1}:
-        raise ValueError(f"{min(repeated)} is listed twice; give one of them a label")
-    return models
-
-
 _AnyModel = Annotated[PlainSettings | RbfSettings, Field(discriminator="name")]
 Models = Annotated[
     list[Annotated[_AnyModel, BeforeValidator(spelt_out, json_schema_input_type=_AnyModel | str | dict)]],
     Field(min_length=1, max_length=16, validate_default=True),
-    AfterValidator(_distinct),
+    AfterValidator(distinct_titles),
 ]
 
 

@@ -75,6 +75,33 @@ class BuiltProduct(Section):
 TrainingData = Annotated[TrainingFiles | IgraSoundings | WyomingSoundings | BuiltProduct, Field(discriminator="source")]
 
 
+class ModelSettings(Section):
+    name: str
+    label: str = Field(default="", pattern=r"^([A-Za-z]\w{0,31})?$", description="names the file and the scores")
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+
+def spelt_out(model: Any) -> Any:
+    """`rbf` and `{rbf: {search: paper}}` are short for `{name: rbf}` and `{name: rbf, search: paper}`."""
+    if isinstance(model, str):
+        return {"name": model.lower()}
+    if isinstance(model, dict) and len(model) == 1 and "name" not in model:
+        [(name, settings)] = model.items()
+        if isinstance(settings, dict | None):
+            return {"name": name, **(settings or {})}
+    return model
+
+
+def distinct_titles(models: list[ModelSettings]) -> list[ModelSettings]:
+    titles = [model.title.lower() for model in models]
+    if repeated := {title for title in titles if titles.count(title) > 1}:
+        raise ValueError(f"{min(repeated)} is listed twice; give one of them a label")
+    return models
+
+
 class TrainingOutput(Section):
     directory: RecipePath
 

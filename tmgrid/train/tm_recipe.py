@@ -4,11 +4,10 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tmgrid.core.accuracy_recipe import spelt_out
 from tmgrid.core.recipe_file import RecipeFile
-from tmgrid.core.training_recipe import Split, TrainingData, TrainingOutput
+from tmgrid.core.training_recipe import Split, TrainingData, TrainingOutput, distinct_titles, spelt_out
 from tmgrid.models.tm import FAMILIES
 from tmgrid.models.tm.family import Family
 
@@ -23,16 +22,13 @@ class TmTrainingRecipe(RecipeFile):
     target: Literal["tm"] = "tm"
     data: TrainingData
     split: Split = Field(default_factory=Split)
-    models: list[Model] = Field(min_length=1, max_length=32)
+    models: Annotated[list[Model], Field(min_length=1, max_length=32), AfterValidator(distinct_titles)]
     seed: int = Field(default=0, ge=0, lt=2**31)
     output: TrainingOutput
 
     @model_validator(mode="after")
-    def _distinct(self) -> Self:
-        titles = [model.title.lower() for model in self.models]
+    def _own_labels(self) -> Self:
         for model in self.models:
-            if titles.count(model.title.lower()) > 1:
-                raise ValueError(f"models: {model.title} is listed twice; give one of them a label")
             if model.title in FAMILIES.keys() - {model.name}:
                 raise ValueError(f"models: the label {model.title} is another model's name")
         return self

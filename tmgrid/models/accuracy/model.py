@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from tmgrid.core.accuracy_recipe import ModelSettings
 from tmgrid.core.errors import InputError
+from tmgrid.core.training_recipe import ModelSettings
 from tmgrid.core.variables import ACCURACY
 from tmgrid.models.accuracy.estimator import Estimator, Mean
 from tmgrid.models.accuracy.familiar import Familiar, tested_reach

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from tmgrid.core.recipe_file import Section
+from tmgrid.core.training_recipe import ModelSettings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,19 +55,13 @@ def day_of_year(time: np.ndarray) -> np.ndarray:
     return day
 
 
-class Family(Section):
+class Family(ModelSettings):
     """An instance holds the settings. What fitting finds is a dict of arrays, which the model file keeps."""
 
-    name: str
     inputs: tuple[str, ...]  # `Inputs` if users may choose them, or else `FixedInputs`
-    label: str = Field(default="", pattern=r"^([A-Za-z]\w{0,31})?$", description="names the file and the scores")
 
     dimensions: ClassVar[dict[str, tuple[str, ...]]] = {}  # of each parameter; none if there is nothing to fit
     uses_gpt3: ClassVar[bool] = False
-
-    @property
-    def title(self) -> str:
-        return self.label or self.name
 
     @property
     def is_per_station(self) -> bool:
