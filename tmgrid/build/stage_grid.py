@@ -123,7 +123,9 @@ def stage_grid(
     store = dataclasses.replace(store, variables=ordered([*store.variables, *record["models"]]))
     folder = stage / product.grid.label
     # Written from this thread, so that the pool's threads never wait for the disk.
-    encoded = run_all([partial(list, store.chunk_files(name, date, day[name])) for name in day.changed])
+    encoded: list[list[tuple[str, bytes]]] = run_all(
+        [partial(list, store.chunk_files(name, date, day[name])) for name in day.changed]
+    )
     write_files(folder / store.path.name, itertools.chain.from_iterable(encoded))
     steps = store.day_slice(date)
     count, revision = steps.stop - steps.start, uuid.uuid4().hex[:12]
