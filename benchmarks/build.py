@@ -67,7 +67,11 @@ def _china(work: Path, cube: xr.Dataset) -> Iterator[Case]:
         "API: open_product, a node's ten days",
         lambda: tmgrid.open_product(ten).tm.sel(lat=30, lon=105).values,
         "xarray on the daily files",
-        lambda: xr.open_mfdataset(f"{work}/ten.out/0p25/tm/*/*.nc", data_vars="minimal").tm.sel(lat=30, lon=105).values,
+        lambda: (
+            xr.open_mfdataset(f"{work}/ten.out/0p25/tm/*/*.nc", data_vars="minimal", compat="no_conflicts")
+            .tm.sel(lat=30, lon=105)
+            .values
+        ),
         2,
     )
 
