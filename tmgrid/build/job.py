@@ -81,7 +81,7 @@ def _stage_series(blueprint: Blueprint, plan: DayPlan, weather: Integrated, stag
     merged = series.merge([*kept, new])
     if not (kept and series.same(merged, kept[0])):
         attrs = blueprint.products[0].store.attrs
-        title = f"{blueprint.layout.name}: series integrated at stations" + " (simulated)" * ("simulated" in attrs)
+        title = blueprint.products[0].marked(f"{blueprint.layout.name}: series integrated at stations")
         series.write_day(merged, attrs | {"title": title}, stage / name.relative_to(blueprint.layout.directory))
 
 

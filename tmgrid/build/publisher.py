@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tmgrid.build.plan import Holdings
@@ -11,7 +10,7 @@ from tmgrid.output.exports import Exporter
 from tmgrid.output.index_page import Section, render_index
 from tmgrid.output.product import Product
 from tmgrid.storage.commit import commit
-from tmgrid.storage.files import write_files, write_if_changed
+from tmgrid.storage.files import holds, write_files, write_if_changed
 from tmgrid.storage.store import ordered
 
 if TYPE_CHECKING:
@@ -44,16 +43,16 @@ class Publisher:
                 store = dataclasses.replace(store.with_status(day, change.status), variables=variables)
                 coordinates = {} if product.store.axis.length else store.coordinate_files()
                 files = coordinates | store.index_files()
-                write_files(folder / store.path.name, (item for item in files.items() if not _holds(store.path, *item)))
+                changed = {name: content for name, content in files.items() if not holds(store.path / name, content)}
+                write_files(folder / store.path.name, changed.items())
             if store.axis.length:
                 records.set_day(day, _with_inputs(change.record, staged))
                 records.exports(day).update(change.exports)
                 write_files(folder, [records.file(day)])
             products.append(dataclasses.replace(product, store=store))
         records = self.held.station_records
-        if staged.plan.offers and (
-            self.held.stations or records.day(day)
-        ):  # a recipe may drop its stations for a while
+        # Also when the recipe has dropped its stations, so that their series are renewed if they return.
+        if staged.plan.offers and (self.held.stations or records.day(day)):
             kept = {} if self.held.lacks_stations(day) else records.day(day)
             records.set_day(day, _with_inputs(kept, staged) | {"stations": self.held.stations})
             write_files(staged.folder / self._layout.stations.name, [records.file(day)])
@@ -84,10 +83,6 @@ class Publisher:
 
     def write_index(self) -> None:
         attrs = self.products[0].store.attrs
-        name = self._layout.name + " (simulated)" * ("simulated" in attrs)
+        name = self.products[0].marked(self._layout.name)
         page = render_index(name, attrs["attribution"], [self._section(product) for product in self.products])
         write_if_changed(self._layout.directory / "index.html", page, self._layout.work)
-
-
-def _holds(store: Path, name: str, content: bytes) -> bool:
-    return (store / name).exists() and (store / name).read_bytes() == content

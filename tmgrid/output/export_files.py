@@ -38,8 +38,7 @@ def _write_map(name: str, product: Product, steps: Steps, path: Path) -> None:
         when = f"{when[:7]}, mean of {counted(steps.averaged, 'step')}"
     notes = [when, f"{product.grid.step:g}° grid, at the height of the surface"]
     notes += ["preliminary data"] * int(steps.status[0] == Status.PRELIMINARY)
-    simulated = " (simulated)" * ("simulated" in product.store.attrs)
-    title = f"{product.layout.name}: {describe(name).long_name}{simulated}"
+    title = product.marked(f"{product.layout.name}: {describe(name).long_name}")
     credit = " ".join(product.store.attrs["attribution"].splitlines())
     save_map(product.field(steps, name)[0], path, title=title, subtitle="; ".join(notes), credit=credit)
 

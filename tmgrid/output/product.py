@@ -35,6 +35,10 @@ class Product:
     formats: frozenset[str]
     keep: np.timedelta64 | None
 
+    def marked(self, title: str) -> str:
+        """A title that says so when the weather is simulated."""
+        return f"{title} (simulated)" if "simulated" in self.store.attrs else title
+
     def read_day(self, day: np.datetime64) -> Steps:
         steps = self.store.day_slice(day)
         values = {name: self.store.read(name, day) for name in self.store.variables}

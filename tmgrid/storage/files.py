@@ -82,8 +82,12 @@ def undo_replacements(parent: Path) -> None:
             old.rename(target)
 
 
+def holds(path: Path, content: bytes) -> bool:
+    return path.exists() and path.read_bytes() == content
+
+
 def write_if_changed(target: Path, content: bytes, scratch: Path | None = None) -> None:
-    if not (target.exists() and target.read_bytes() == content):
+    if not holds(target, content):
         with atomic_path(target, scratch) as partial:
             partial.write_bytes(content)
 
