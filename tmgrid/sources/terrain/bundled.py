@@ -65,10 +65,9 @@ def is_land(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray) -> np.ndarray:
     """The mean over each cell of a quantity that has one value in each zone."""
-    rows, columns = row_shares(lat_edges, edges()[0]), column_shares(lon_edges, edges()[1])
-    used_rows, used_columns = np.unique(rows.indices), np.unique(columns.indices)
-    values = per_zone.astype(np.float32)[zones().zone[used_rows].take(used_columns, axis=1)]
-    return weigh(rows[:, used_rows], values, columns[:, used_columns])
+    rows, by_row = row_shares(lat_edges, edges()[0]).used()
+    columns, by_column = column_shares(lon_edges, edges()[1]).used()
+    return weigh(by_row, per_zone.astype(np.float32)[zones().zone[rows].take(columns, axis=1)], by_column)
 
 
 def land_fraction(lat: np.ndarray, lon: np.ndarray, step: float) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 from tmgrid.core.errors import InputError
 from tmgrid.core.grid import Grid
 from tmgrid.sources.terrain import bundled
-from tmgrid.sources.terrain.cells import cell_edges, column_shares, row_shares, weigh
+from tmgrid.sources.terrain.cells import block, cell_edges, centres, column_shares, row_shares, weigh
 from tmgrid.sources.terrain.raster import Patch, Raster, average
 
 VOID_REACH = 0.1  # degrees: a cell that is all void takes the height of a cell this near
@@ -25,9 +25,9 @@ class AbsentTerrainError(InputError):
     """Land for which there are no heights."""
 
 
-def _cut(edges: np.ndarray, rims: np.ndarray) -> np.ndarray:
+def _cut(edges: np.ndarray, rims: np.ndarray, finely: bool) -> np.ndarray:
     """The cells' edges, the rims between them, and evenly spaced lines that include each whole degree."""
-    spacing = bundled.PIXEL * min(4, math.ceil(np.ptp(edges) / 90))
+    spacing = bundled.PIXEL * min(4, math.ceil(np.ptp(edges) / 90)) if finely else 1
     lines = np.arange(math.floor(edges[0] / spacing), edges[-1] / spacing) * spacing
     cuts = np.unique(np.concatenate([rims, lines]))
     cuts = cuts[(cuts > edges[0]) & (cuts < edges[-1]) & (np.diff(cuts, prepend=-np.inf) > _SLIVER)]
@@ -46,14 +46,16 @@ class _Mosaic:
         self.cells = cell_edges(grid.lat, grid.lon, grid.step)
         lat_rims = np.ravel([raster.lat_edges[[0, -1]] for raster in rasters])
         lon_rims = np.ravel([raster.lon_edges[[0, -1]] for raster in rasters]) % 360
-        self.lat_edges = _cut(self.cells[0], lat_rims)
-        self.lon_edges = _cut(self.cells[1], np.concatenate([lon_rims - 360, lon_rims, lon_rims + 360]))
-        self.lat, self.lon = ((edges[:-1] + edges[1:]) / 2 for edges in (self.lat_edges, self.lon_edges))
+        # Small pieces show where one relief takes over from another or from the sea, and smooth a coarse one.
+        finely = len(rasters) != 1 or any(rasters[0].widening(grid.step)) or not rasters[0].covers(*self.cells)
+        self.lat_edges = _cut(self.cells[0], lat_rims, finely)
+        self.lon_edges = _cut(self.cells[1], np.concatenate([lon_rims - 360, lon_rims, lon_rims + 360]), finely)
+        self.lat, self.lon = centres(self.lat_edges), centres(self.lon_edges)
         self.total, self.share = np.zeros((2, len(self.lat), len(self.lon)), np.float32)
         self.inside, self.reached = np.zeros((2, *self.total.shape), bool)
 
     def add(self, raster: Raster, patch: Patch) -> None:
-        pieces = np.ix_(patch.rows, patch.columns)
+        pieces = block(patch.rows, patch.columns)
         left = 1 - self.share[pieces]
         taken = np.where(left > _TRACE, np.minimum(patch.share, left), 0)
         self.total[pieces] += taken * patch.height
@@ -61,10 +63,10 @@ class _Mosaic:
         self.inside[self._pieces_within(raster, 0, 0)] = True
         self.reached[self._pieces_within(raster, *raster.pixel)] = True  # a clipped relief may stop a pixel short
 
-    def _pieces_within(self, raster: Raster, tall: float, wide: float) -> tuple[np.ndarray, ...]:
+    def _pieces_within(self, raster: Raster, tall: float, wide: float) -> tuple:
         rows = (self.lat > raster.lat_edges[0] - tall) & (self.lat < raster.lat_edges[-1] + tall)
         columns = (self.lon - raster.lon_edges[0] + wide) % 360 < np.ptp(raster.lon_edges) + 2 * wide
-        return np.ix_(rows, columns)
+        return block(np.flatnonzero(rows), np.flatnonzero(columns))
 
     def add_water(self) -> np.ndarray:
         """Fills the water in pieces beyond all reliefs, and says which of them hold land."""

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from tmgrid.sources.geoid import undulation
 from tmgrid.sources.terrain import bundled
-from tmgrid.sources.terrain.cells import column_shares, row_shares, weigh
+from tmgrid.sources.terrain.cells import Shares, block, centres, column_shares, row_shares, weigh
 
 WINDOW = 4_000_000  # pixels read at once
 Read = Callable[[slice, slice], np.ndarray]
@@ -32,6 +31,14 @@ class Raster:
     def pixel(self) -> tuple[float, float]:
         return np.ptp(self.lat_edges) / (len(self.lat_edges) - 1), np.ptp(self.lon_edges) / (len(self.lon_edges) - 1)
 
+    def widening(self, step: float) -> list[float]:
+        """A mean over one pixel's width is linear interpolation, so a grid finer than the relief shows no terraces."""
+        return [size if size > step * 1.01 else 0 for size in self.pixel]
+
+    def covers(self, lat_edges: np.ndarray, lon_edges: np.ndarray) -> bool:
+        shares = row_shares(lat_edges, self.lat_edges), column_shares(lon_edges, self.lon_edges)
+        return all(axis.totals().min() > 1 - 1e-6 for axis in shares)
+
 
 class Patch(NamedTuple):
     """What one raster says about the cells that it touches."""
@@ -49,26 +56,22 @@ def bundled_raster() -> Raster:
     return Raster(*bundled.edges(), lambda: nullcontext(read), may_hold_beds=False)
 
 
-def _centres(edges: np.ndarray) -> np.ndarray:
-    return (edges[:-1] + edges[1:]) / 2
-
-
 def _surface(values: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray, coarse: bool) -> np.ndarray:
     """The ground, or the water above it. Voids on land stay NaN."""
     zones = bundled.zones()
-    rows, columns = bundled.pixel_of(_centres(lat_edges), _centres(lon_edges))
+    rows, columns = bundled.pixel_of(centres(lat_edges), centres(lon_edges))
     (rows, down), (columns, across) = (np.unique(axis, return_inverse=True) for axis in (rows, columns))
-    zone = zones.zone[np.ix_(rows, columns)]
+    zone = zones.zone[rows].take(columns, axis=1)
 
     def per_pixel(per_zone: np.ndarray) -> np.ndarray:
-        return per_zone[zone].take(across, axis=1)[down]
+        return per_zone.take(zone).take(across, axis=1)[down]
 
     least = values.min()
     if not (least > _USUAL_VOID and values.max() <= _HIGHEST):
         void = ~((values >= _DEEPEST) & (values <= _HIGHEST)) | (values == _USUAL_VOID)
         np.copyto(values, per_pixel(np.where(zones.cover <= bundled.Cover.WET, zones.level, np.nan)), where=void)
     # The mask only ever raises a value, so a fine relief keeps the capes and islets that the mask lacks.
-    if not least >= zones.lowest[zone].max():
+    if not least >= zones.lowest.take(zone).max():
         np.copyto(values, per_pixel(zones.level), where=values < per_pixel(zones.lowest))
     if coarse:  # smoothing spills land into the sea, and a spectral model's ripples cross it
         not_sea = (zones.cover != bundled.Cover.SEA) | (zones.level != 0)
@@ -83,55 +86,50 @@ def _read_surface(raster: Raster, read: Read, down: slice, across: slice) -> np.
     lat, lon = raster.lat_edges[down.start : down.stop + 1], raster.lon_edges[across.start : across.stop + 1]
     if raster.ellipsoidal:
         voids = values == _USUAL_VOID
-        values -= undulation(_centres(lat)[:, None], _centres(lon))
+        values -= undulation(centres(lat)[:, None], centres(lon))
         values[voids] = np.nan
     return _surface(values, lat, lon, coarse=min(raster.pixel) > bundled.PIXEL * 1.01)
 
 
-def _windows(shares: sparse.csr_array, length: int) -> list[slice]:
+def _windows(shares: Shares, length: int) -> list[slice]:
     """The runs of pixels that count, in pieces of at most `length`."""
-    used = np.unique(shares.indices).tolist()
-    gaps = (np.flatnonzero(np.diff(used) > 1) + 1).tolist()
-    runs = [(used[first], used[last - 1] + 1) for first, last in zip([0, *gaps], [*gaps, len(used)])]
+    used = np.unique(shares.pixel)
+    runs = [(int(run[0]), int(run[-1]) + 1) for run in np.split(used, np.flatnonzero(np.diff(used) > 1) + 1)]
     return [slice(start, min(start + length, stop)) for first, stop in runs for start in range(first, stop, length)]
 
 
-def _part(shares: sparse.csr_array, window: slice) -> tuple[np.ndarray, sparse.csr_array]:
-    """The cells that a window reaches, and their shares of it."""
-    part = shares[:, window]
-    cells = np.flatnonzero(np.diff(part.indptr))
-    return cells, part[cells]
+def _sums(raster: Raster, by_row: Shares, by_column: Shares) -> np.ndarray:
+    """In each cell, the weighted sum of the heights and that of the weights."""
+    sums = np.zeros((2, by_row.cell_count, by_column.cell_count), np.float32)
+    # Windows are as wide as they can be, since a file stored by rows is decoded by whole rows.
+    strips = _windows(by_column, max(1, WINDOW // raster.block_rows))
+    column_parts = [(strip, *by_column.within(strip)) for strip in strips]
+    with raster.open() as read:
+        for down in _windows(by_row, WINDOW // max(strip.stop - strip.start for strip in strips)):
+            rows, row_part = by_row.within(down)
+            for across, columns, column_part in column_parts:
+                values, cells = _read_surface(raster, read, down, across), block(rows, columns)
+                void = np.isnan(values)
+                if void.any():
+                    values[void] = 0
+                    sums[1][cells] += weigh(row_part, (~void).astype(np.float32), column_part)
+                else:
+                    sums[1][cells] += np.outer(row_part.totals(), column_part.totals())
+                sums[0][cells] += weigh(row_part, values, column_part)
+    return sums
 
 
 def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: float) -> Patch | None:
     """The mean surface height in each cell, or None if the raster touches none."""
-    # A mean over one pixel's width is linear interpolation, so a grid finer than the relief shows no terraces.
-    tall, wide = (size if size > step * 1.01 else 0 for size in raster.pixel)
-    row_weights = row_shares(lat_edges, raster.lat_edges, tall)
-    column_weights = column_shares(lon_edges, raster.lon_edges, wide)
-    rows, columns = (np.flatnonzero(np.diff(weights.indptr)) for weights in (row_weights, column_weights))
+    tall, wide = raster.widening(step)
+    rows, by_row = row_shares(lat_edges, raster.lat_edges, tall).within(slice(0, len(raster.lat_edges)))
+    columns, by_column = column_shares(lon_edges, raster.lon_edges, wide).within(slice(0, len(raster.lon_edges)))
     if not (len(rows) and len(columns)):
         return None
-    row_weights, column_weights = row_weights[rows], column_weights[columns]
-    total, weight = np.zeros((2, len(rows), len(columns)), np.float32)
-    # Windows are as wide as they can be, since a file stored by rows is decoded by whole rows.
-    strips = _windows(column_weights, max(1, WINDOW // raster.block_rows))
-    column_parts = [(strip, *_part(column_weights, strip)) for strip in strips]
-    with raster.open() as read:
-        for down in _windows(row_weights, WINDOW // max(strip.stop - strip.start for strip in strips)):
-            cell_rows, row_part = _part(row_weights, down)
-            for across, cell_columns, column_part in column_parts:
-                values, cells = _read_surface(raster, read, down, across), np.ix_(cell_rows, cell_columns)
-                void = np.isnan(values)
-                if void.any():
-                    values[void] = 0
-                    weight[cells] += weigh(row_part, (~void).astype(np.float32), column_part)
-                else:
-                    weight[cells] += np.outer(row_part.sum(axis=1), column_part.sum(axis=1))
-                total[cells] += weigh(row_part, values, column_part)
+    total, weight = _sums(raster, by_row, by_column)
     height = np.divide(total, weight, out=total, where=weight > 0)
     if tall or wide:  # the raster covers what it covers, however the cells were widened
-        weight /= np.outer(row_weights.sum(axis=1), column_weights.sum(axis=1))
-        weight *= row_shares(lat_edges, raster.lat_edges).sum(axis=1)[rows, None]
-        weight *= column_shares(lon_edges, raster.lon_edges).sum(axis=1)[columns]
+        weight /= np.outer(by_row.totals(), by_column.totals())
+        weight *= row_shares(lat_edges, raster.lat_edges).totals()[rows, None]
+        weight *= column_shares(lon_edges, raster.lon_edges).totals()[columns]
     return Patch(rows, columns, height, weight)
