@@ -111,6 +111,21 @@ def test_nights_from_arco_with_a_nan_hour_and_stale_attributes(tmp_path, clock, 
         assert_equals_a_fresh_build(path, "arco", monkeypatch)
 
 
+def test_a_source_that_has_stalled_is_a_problem_for_those_who_await_more(tmp_path, clock, monkeypatch, capsys):
+    with ArcoServer(final_stop="2023-10-31", stop="2024-01-05") as arco:
+        monkeypatch.setenv("TMGRID_ARCO_URL", arco.url)
+        arco.era5.delay = clock.time - np.datetime64("2024-01-05T23:00")
+        path = recipe(tmp_path, "arco", start="-1d", step="1d")
+        assert build(path, "--end", "2024-01-05") == 0 and "nothing after" not in capsys.readouterr().err
+        assert build(path, "--start", "2024-01-05", "--end", "2024-01-06") == 75
+        assert "arco has nothing after 2024-01-05" in capsys.readouterr().err
+        clock.advance(1)  # late, but it has moved on
+        assert build(path) == 0 and build(path) == 0
+        clock.advance(1)
+        arco.era5.delay += np.timedelta64(1, "D")
+        assert build(path) == 75 and product(path).time[-1] == np.datetime64("2024-01-06")
+
+
 @pytest.mark.parametrize(("west", "east", "lon"), [(179, -179, [179, 180, 181]), (359, 1, [359, 360, 361])])
 def test_a_box_across_either_meridian(tmp_path, cds, west, east, lon):
     region = {"west": west, "east": east, "south": -1, "north": 0}

@@ -1,11 +1,14 @@
 """Planning a build from a provider: new steps, holes, and preliminary steps that have turned final."""
 
 import datetime as dt
+import logging
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tmgrid.build.plan import DayPlan, Holdings, Plan
+from tmgrid.core import period as clock
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.period import day_of
 from tmgrid.core.recipe import BuildRecipe
@@ -17,6 +20,7 @@ from tmgrid.sources.weather.catalogue import Input, Offer
 from tmgrid.sources.weather.provider import Provider, Request
 from tmgrid.sources.weather.selection import check_span
 
+log = logging.getLogger(__name__)
 _HOUR = np.timedelta64(60, "m")
 _ERA5_START = np.datetime64("1940-01-01T00:00")
 
@@ -33,15 +37,17 @@ def plan_remote(recipe: BuildRecipe, held: Holdings, provider: Provider, *, dry_
     step = np.timedelta64(period.step, "m") if period.step else _HOUR
     if step % _HOUR:
         raise RecipeError(f"{recipe.path}: time.step: ERA5 is hourly, so the step must be whole hours")
-    start, end = period.bounds(horizon.due)
+    (start, wanted_end), is_open = period.bounds(horizon.due), not isinstance(period.end, dt.date)
     assert start is not None
     start = max(start, _ERA5_START)
-    end = horizon.latest if period.end == "latest" else min(end, horizon.latest)
+    end = horizon.latest if period.end == "latest" else min(wanted_end, horizon.latest)
     plan, since = Plan(step, credit=provider.attribution), start
     if period.nightly:  # holes and outages are made good back to the first night's window
         if store and held.notes.get("window") == str(period.start):
             since = min(start, np.datetime64(held.notes["rolling_since"]))
         plan.notes = {"window": str(period.start), "rolling_since": str(since)}
+    if horizon.overdue and (is_open or wanted_end >= end + _HOUR):
+        _report_stall(plan, held.notes, f"{recipe.weather.source} has nothing after {horizon.latest}", is_open=is_open)
     check_span(since, end, step)
     anchor = start + (day_of(start) - start) % _HOUR if isinstance(period.start, dt.datetime) else day_of(start)
     phase = store.axis.first if store else anchor
@@ -60,6 +66,17 @@ def plan_remote(recipe: BuildRecipe, held: Holdings, provider: Provider, *, dry_
     if held.stations and store:
         _add_new_stations(plan, held, provider)
     return plan
+
+
+def _report_stall(plan: Plan, notes: dict[str, Any], stall: str, *, is_open: bool) -> None:
+    """A period with an open end gets what it asked for from a late source, until a day passes with no news."""
+    today = str(day_of(clock.now()))
+    plan.notes["stall"] = {stall: notes.get("stall", {}).get(stall, today)}
+    message = f"{stall}, which is over a week behind its usual delay"
+    if is_open and plan.notes["stall"][stall] == today:
+        log.warning("%s", message)
+    else:
+        plan.problems.append(message)
 
 
 def _within_limit(

@@ -83,6 +83,14 @@ def test_a_nan_hour_stays_missing_and_is_tried_again(server, name):
     assert set(statuses(fetch())) == set(TIMES) and len(server.chunks_served) == 3
 
 
+def test_a_download_that_could_not_be_built_is_fetched_again(server):
+    first = fetch()
+    assert provider().discard_unusable(first, np.array([1, 1])) == ""
+    assert str(NOON) in provider().discard_unusable(first, np.array([0, 1]))
+    server.requests.clear()
+    assert fetch().paths == first.paths and len(server.chunks_served) == 3
+
+
 def test_an_unwritten_hour_costs_one_request(server):
     server.era5.holes = set(TIMES)
     assert not fetch().paths and len(server.chunks_served) == 2

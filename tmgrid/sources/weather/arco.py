@@ -1,6 +1,5 @@
 """ERA5 from Google's ARCO-ERA5, which needs no login. Each hour comes as the whole globe, and is cropped."""
 
-import logging
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -19,8 +18,6 @@ from tmgrid.sources.weather.origins import CREDITS
 from tmgrid.sources.weather.provider import Horizon, Request
 from tmgrid.sources.weather.remote import USUAL_DELAY, RemoteProvider
 from tmgrid.storage.netcdf import write_netcdf
-
-log = logging.getLogger(__name__)
 
 URL = "https://storage.googleapis.com/gcp-public-data-arco-era5/ar/full_37-1h-0p25deg-chunk-1.zarr-v3"
 UNITS = {"temperature": "K", "specific_humidity": "kg kg-1", "geopotential": "m2 s-2"}
@@ -59,9 +56,7 @@ class Arco(RemoteProvider):
             if self._store.has_hour("temperature", day):
                 latest = day + DAY - HOUR
             day += DAY
-        if limit - latest > 7 * DAY:
-            log.warning("ARCO-ERA5 has nothing after %s; the source cds may have", latest.astype("M8[D]"))
-        return Horizon(due=min(due, limit - DAY), latest=latest)
+        return Horizon(due=min(due, limit - DAY), latest=latest, overdue=bool(limit - latest > 7 * DAY))
 
     def now_final(self, times: np.ndarray, *, ask: bool) -> np.ndarray:
         """The data do not say what they are, so while the attribute lags, final data count as preliminary."""

@@ -16,6 +16,7 @@ class Horizon:
 
     due: np.datetime64
     latest: np.datetime64
+    overdue: bool = False  # whether `latest` is far behind the service's usual delay
 
 
 @dataclass(frozen=True)
@@ -64,3 +65,9 @@ class Provider(Protocol):
 
     def release(self, delivery: Delivery) -> None:
         """The build has finished with these files."""
+
+    def discard_unusable(self, delivery: Delivery, reached: np.ndarray) -> str:
+        """After `release`, forget the files whose steps fell short: `reached` is the status that each was built to.
+
+        Only integration shows that finite values are impossible. Returns the problem, if there is one.
+        """

@@ -120,3 +120,13 @@ class RemoteProvider(ABC):
         if self._untrimmed > self._max_size / 100:  # trimming looks at every file, so not for each small day
             self._untrimmed = 0
             cache.trim(self._max_size)
+
+    def discard_unusable(self, delivery: Delivery, reached: np.ndarray) -> str:
+        times = delivery.request.times
+        files = self.holdings.files(times[0])
+        short = {path: files[path][hours_of(times)] > reached for path in delivery.paths if path in files}
+        if not (unusable := [path for path, steps in short.items() if steps.any()]):
+            return ""
+        cache.discard(unusable)
+        first = times[short[unusable[0]]][0]
+        return f"the download of {first} from {self.settings.source} is unusable; the next run will ask for it again"
