@@ -42,25 +42,33 @@ def _safe_text(text: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(text, _NEEDS_QUOTES), quoted, text)
 
 
-def _cells(series: pd.Series, end: str) -> pa.Array:
-    """A column as CSV text. Repeated values, such as names and positions, are spelled once."""
+def _spellings(series: pd.Series, end: str) -> tuple[pa.Array, np.ndarray]:
+    """A column's distinct values as CSV text that ends in `end`, and each cell's index among them."""
     values = pa.array(series.astype("string") if series.dtype == object else series, from_pandas=True)
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    coded = values.dictionary_encode()
-    distinct = coded.dictionary
+    values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    if values[1:].equals(values[:-1]):  # far quicker than hashing each
+        distinct, index = values[:1], np.zeros(len(values), np.int32)
+    else:
+        coded = values.dictionary_encode(null_encoding="encode")
+        distinct, index = coded.dictionary, coded.indices.to_numpy()
     if pa.types.is_timestamp(distinct.type):
         times = distinct.cast(pa.timestamp(distinct.type.unit)).to_numpy(zero_copy_only=False)
-        distinct = pa.array(times.astype("M8[s]" if np.all(times == times.astype("M8[s]")) else "M8[ms]"))
+        distinct = pa.array(times.astype("M8[ms]" if np.any(times > times.astype("M8[s]")) else "M8[s]"))
     text = distinct.cast(pa.string())
     if pa.types.is_string(distinct.type) or pa.types.is_large_string(distinct.type):
         text = _safe_text(text)
-    return pc.binary_join_element_wise(text, end, "").take(coded.indices).fill_null(end)
+    return pc.binary_join_element_wise(text, end, "").fill_null(end), index
 
 
 def _lines(batch: pd.DataFrame) -> pa.Buffer:
-    last = batch.shape[1] - 1
-    lines = pc.binary_join_element_wise(*(_cells(batch.iloc[:, n], "\n" * (n == last)) for n in range(last + 1)), ",")
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+    """Every cell is looked up, row by row, among the spellings of all columns. The bytes of the result are the CSV."""
+    ends = [","] * (batch.shape[1] - 1) + ["\n"]
+    spellings, indices = zip(*(_spellings(series, end) for (_, series), end in zip(batch.items(), ends)))
+    starts = np.cumsum([0, *map(len, spellings[:-1])], dtype=np.int32)
+    cells = pa.concat_arrays(spellings).take((np.array(indices) + starts[:, None]).ravel("F"))
+    _, offsets, content = cells.buffers()
+    return content[: np.frombuffer(offsets, np.int32)[len(cells)]]
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

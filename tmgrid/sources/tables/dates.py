@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tmgrid.sources.tables.cells import Column, mask
+from tmgrid.sources.tables.column import Column, mask
 
 NOT_A_TIME = np.datetime64("NaT", "ms")
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tmgrid.sources.tables.cells import Column, mask
+from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.headers import HEIGHTS
 from tmgrid.sources.tables.units import Quantity, is_unit
 
@@ -27,6 +27,8 @@ _ANGLE = (
 
 def decimal_mark(columns: list[Column]) -> str:
     """The mark that a table's first rows show beyond doubt, if they show just one."""
+    if all(column.numbers is not None for column in columns):
+        return "."
     cells = pa.chunked_array([chunk for column in columns for chunk in column.text[:500].chunks], pa.string())
     point, comma = (mask(pc.match_substring_regex(cells, _GRAMMARS[mark])) for mark in ".,")
     return {(True, False): ".", (False, True): ","}.get(((point & ~comma).any(), (comma & ~point).any()), "")
@@ -73,7 +75,7 @@ def _typed_numbers(column: Column, name: str, mark: str) -> np.ndarray:
         return readings.popitem()[1]
     doubtful = (readings["."] != readings[","]) & ~np.isnan(readings["."])  # such as 1,234 or 1.234
     commas = pc.any(pc.match_substring(text, ",")).as_py()
-    if name in HEIGHTS and doubtful.any() and not (mark and commas):
+    if name in HEIGHTS and doubtful.any() and mark != "." and not (mark and commas):
         raise column.error(doubtful, "could have a decimal mark or a thousands mark; save it without thousands marks")
     if name == "ps":  # never near 1
         return np.fmax(readings["."], readings[","])
@@ -83,6 +85,8 @@ def _typed_numbers(column: Column, name: str, mark: str) -> np.ndarray:
 def parse_numbers(column: Column, name: str = "", mark: str = "") -> np.ndarray:
     """NaN where a cell is empty or says that it is missing. `mark` is the table's decimal mark, if known."""
     if mark != ",":
+        if column.numbers is not None:
+            return column.numbers
         empty = pc.equal(column.text, "")
         with suppress(pa.ArrowInvalid):
             return _floats(pc.if_else(empty, None, column.text) if pc.any(empty).as_py() else column.text)
@@ -92,7 +96,8 @@ def parse_numbers(column: Column, name: str = "", mark: str = "") -> np.ndarray:
 
 def _unit_of_values(column: Column, name: str, known: Quantity, values: np.ndarray, stated: str) -> str:
     """The stated unit, or ours, unless the values say otherwise."""
-    unit, sample = stated or known.unit, values[np.isfinite(values)]
+    unit, finite = stated or known.unit, np.isfinite(values)
+    sample = values if finite.all() else values[finite]
     sample = sample[:: len(sample) // 10_000 + 1]
     sample = sample[~np.isin(sample, [0, *_FILL_VALUES])]
 
@@ -120,7 +125,11 @@ def read_quantity(column: Column, name: str, known: Quantity, stated: str, mark:
     if stated and not is_unit(name, stated):
         raise column.error(None, f"{stated!r} is not a unit that tmgrid knows for it, such as {known.unit}")
     typed = parse_numbers(column, name, mark)
+    extremes = np.array([np.fmin.reduce(typed), np.fmax.reduce(typed)])
     with np.errstate(over="ignore", invalid="ignore"):
+        unit = stated or known.unit
+        if name != "rh" and known.possible(known.convert(extremes, unit)).all():  # so every value between them is
+            return known.convert(typed, unit)
         values = known.convert(typed, _unit_of_values(column, name, known, typed, stated))
     impossible = ~known.possible(values) & ~np.isnan(values)
     if not impossible.any():

@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.sources.archives import Member, members
-from tmgrid.sources.tables.cells import Column, mask, read_columns
+from tmgrid.sources.tables.cells import read_columns
+from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
 from tmgrid.sources.tables.times import is_clock, read_times
@@ -52,13 +53,18 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
 
 
 def _station_names(column: Column, required: bool) -> pd.Series:
-    if required and (empty := mask(pc.equal(column.text, ""))).any():
-        raise column.error(empty, "names no station")
-    distinct, index = column.distinct()
-    names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in distinct.text.to_pylist()]
+    distinct = pc.unique(column.text)
+    typed = distinct.to_pylist()
+    if required and "" in typed:
+        raise column.error(mask(pc.equal(column.text, "")), "names no station")
+    names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in typed]
     if all(re.fullmatch(r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?", name) for name in names):  # ids formatted as numbers
         names = [re.sub(r"[.,]0$|,", "", name) for name in names]
-    return pa.array(names, pa.large_string()).take(index).to_pandas()
+    return (column.text if names == typed else pa.array(names).take(pc.index_in(column.text, distinct))).to_pandas()
+
+
+def _unguarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring_regex(text, _GUARD, r"\1") if pc.any(pc.starts_with(text, "'")).as_py() else text
 
 
 def _spare_name(header: str, taken: set[str]) -> str:
@@ -83,19 +89,22 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
     times, zone = read_times(parts, options) or (None, "")
     if times is not None:
         values["time"] = times
-        home = parts.get("time") or next(column for column in columns if any(column is p for p in parts.values()))
+        home = parts.get("time") or next(column for column in columns if column in parts.values())
         if "time" in required and np.isnat(times).any():
             raise home.error(np.isnat(times), "leaves its row without a time")
-    names = {id(chosen[name]): name for name in values if name in chosen}
+    names = {chosen[name]: name for name in values if name in chosen}
     table: dict[str, np.ndarray | pd.Series] = {}
     for column in columns:
         if times is not None and column is home:
             table["time"] = times
-        if id(column) in names:
-            table[names[id(column)]] = values[names[id(column)]]
+        if column in names:
+            table[names[column]] = values[names[column]]
         elif column is not parts.get("zone") or times is None:
-            text = pc.replace_substring_regex(column.text, _GUARD, r"\1")
+            text = _unguarded(column.text)
             table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = text.to_pandas()
+    for name, cells in table.items():
+        if isinstance(cells, np.ndarray) and not cells.flags.writeable:  # a view of Arrow's memory
+            table[name] = cells.copy()
     frame = pd.DataFrame(table, copy=False)
     frame.index = pd.Index(columns[0].rows)
     add_vapour_pressure(frame)
@@ -112,23 +121,36 @@ def parse_table(member: Member, required: Sequence[str], options: TableOptions) 
     return _interpret(read_columns(member, options), required, options)
 
 
+def _column_of(header: str, series: pd.Series, rows: range) -> Column:
+    def spell() -> pa.ChunkedArray:
+        cells = pa.array(series.astype("string") if series.dtype == object else series, from_pandas=True)
+        return pc.utf8_trim_whitespace(
+            pa.chunked_array(getattr(cells, "chunks", [cells])).cast(pa.string()).fill_null("")
+        )
+
+    column = Column("the table", header, rows, spell)
+    if series.dtype in (np.float64, np.int64):  # float32 goes by its spelling, so that 2.4 stays 2.4
+        column.numbers = series.to_numpy(float, copy=True)
+    elif pd.api.types.is_datetime64_dtype(series):
+        column.times = series.dt.round("ms").to_numpy("M8[ms]", copy=True)
+    return column
+
+
 def parse_frame(frame: pd.DataFrame, required: Sequence[str], options: TableOptions) -> pd.DataFrame:
     """A caller's own table under the same rules as a file. Columns that pass through keep their types."""
     if any(frame.index.names):
         frame = frame.reset_index()
     if frame.empty:
         raise InputError("the table has no rows")
-    rows = np.arange(1, len(frame) + 1)
+    rows = range(1, len(frame) + 1)
     headers = [options.rename.get(str(header), str(header)) for header in frame.columns]
     columns, spare = [], {}
     for n, header in enumerate(headers):
         series = frame.iloc[:, n]
-        if not parse_header(header).name:
+        if parse_header(header).name:
+            columns.append(_column_of(header, series, rows))
+        else:
             spare[header] = series.set_axis(rows)
-            continue
-        cells = pa.array(series.astype("string") if series.dtype == object else series, from_pandas=True)
-        text = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
-        columns.append(Column("the table", header, pa.chunked_array(text if hasattr(text, "chunks") else [text]), rows))
     if not columns:
         raise InputError(f"the table has no column that tmgrid knows; its columns are {', '.join(headers[:20])}")
     return _interpret(columns, required, options).assign(**spare)

@@ -11,14 +11,15 @@ import pyarrow.compute as pc
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.zones import Zone, gps_to_utc, parse_zone
 from tmgrid.sources.tables import dates
-from tmgrid.sources.tables.cells import Column, mask
+from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.headers import parse_header
 from tmgrid.sources.tables.numbers import MISSING, parse_numbers
 
 # Times that count from an origin, and the seconds in their unit.
 _COUNTS = {"mjd": ("1858-11-17", 86400), "excel": ("1899-12-30", 86400), "unix": ("1970-01-01", 1)}
 _NOT_A_ZONE = r"(?i)|[ymdhs\W]+|iso.*|mjd|excel|unix|decimal.year|year|days?|doy|hours?|min|sec|[年月日时分秒]+"
-_FIRST, _LAST = np.datetime64("1900", "ms"), np.datetime64("2200", "ms")
+_OFFSET = r"Z|[-+]\d\d:?\d\d"
+_FIRST, _LAST = np.array(["1900", "2200"], "M8[ms]").view(np.int64)
 
 
 @dataclass
@@ -29,7 +30,8 @@ class _Reading:
 
 
 def _checked(column: Column, times: np.ndarray, cause: str) -> np.ndarray:
-    wrong = ~((times >= _FIRST) & (times < _LAST))
+    ticks = times.view(np.int64)  # far quicker to compare, and NaT is the least of them
+    wrong = (ticks < _FIRST) | (ticks >= _LAST)
     if wrong.any() and (wrong := wrong & ~mask(pc.match_substring_regex(column.text, MISSING))).any():
         raise column.error(wrong, cause)
     return times
@@ -56,8 +58,27 @@ def _counted(column: Column, kind: str) -> np.ndarray:
 
 def is_clock(column: Column) -> bool:
     """Whether a column holds times of day without dates."""
+    if column.times is not None:
+        return False
     first = next((cell for cell in column.text[:1000].to_pylist() if cell), "")
     return bool(re.fullmatch(rf"(?i){dates.CLOCK} ?[A-Z]*([-+][\d:]+)?|\d\d?|\d{{4}}", first))
+
+
+def _iso_stamps(column: Column) -> _Reading | None:
+    """A column that is all in ISO 8601, with offsets or without, which Arrow reads unaided."""
+    if column.times is not None:
+        return _Reading(column.times, [column])
+    text, zones = column.text, None
+    if offset := re.search(rf":\d\d(?:\.\d+)?({_OFFSET})$", text[0].as_py()):
+        cut = -len(offset[1])
+        text, zones = pc.utf8_slice_codeunits(text, 0, cut), pc.utf8_slice_codeunits(text, cut)
+        if not pc.all(pc.match_substring_regex(pc.unique(zones), f"^({_OFFSET})$")).as_py():
+            return None
+    try:
+        text[:1].cast(pa.timestamp("ms"))  # Arrow is slow to give up on a long column
+        return _Reading(text.cast(pa.timestamp("ms")).to_numpy(), [column], zones)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _stamps(column: Column, options: TableOptions) -> _Reading:
@@ -65,11 +86,9 @@ def _stamps(column: Column, options: TableOptions) -> _Reading:
     if note in _COUNTS:
         return _Reading(_counted(column, note), [column])
     unreadable = "is not a date and time, such as 2020-01-31 06:00"
-    try:
-        times = column.text.cast(pa.timestamp("ms")).to_numpy()
-        return _Reading(_checked(column, times, unreadable), [column])
-    except pa.ArrowInvalid:
-        pass
+    if reading := _iso_stamps(column):
+        _checked(column, reading.times, unreadable)
+        return reading
     head = column.text[:1000]
     if pc.any(pc.match_substring_regex(head, r"^(19|20)\d\d[.,]\d{4,}$")).as_py():
         return _Reading(_counted(column, "a decimal year"), [column])
@@ -111,8 +130,8 @@ def _day(parts: dict[str, Column], options: TableOptions) -> _Reading | None:
 
 
 def _add_clock(day: _Reading, parts: dict[str, Column]) -> _Reading:
-    if np.any(day.times > day.times.astype("M8[D]")):  # it has a time of day, which other columns can only repeat
-        return day
+    if not parts.keys() & {"time", "hour", "second"} or np.any(day.times > day.times.astype("M8[D]")):
+        return day  # if it has a time of day, other columns can only repeat that
     clock = parts.get("time") or parts.get("hour")
     used = [parts[name] for name in ("hour", "minute", "second") if name in parts]
     zones = day.zones
@@ -124,11 +143,9 @@ def _add_clock(day: _Reading, parts: dict[str, Column]) -> _Reading:
         zero = np.zeros(len(day.times))
         hour, minute, second = (parse_numbers(parts[n]) if n in parts else zero for n in ("hour", "minute", "second"))
         seconds = dates.seconds_of_day(hour, minute, second)
-    elif "second" in parts:
+    else:
         seconds = parse_numbers(parts["second"])
         seconds = np.where((seconds >= 0) & (seconds <= 86400), seconds, np.nan)
-    else:
-        return day
     _checked(used[0], dates.after(np.array(0, "M8[ms]"), seconds), "is not a time of day")
     return _Reading(dates.after(day.times, seconds), [*used, *day.columns], zones)
 
@@ -171,7 +188,8 @@ def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndar
     column, times = reading.columns[0], reading.times
     if "zone" in parts:
         column = parts["zone"]
-        reading.zones = column.text
+        cells = reading.zones
+        reading.zones = column.text if cells is None else pc.if_else(pc.equal(cells, ""), column.text, cells)
     own = np.zeros(len(times), bool) if reading.zones is None else mask(pc.not_equal(reading.zones, ""))
     utc = times
     for name in pc.unique(reading.zones.filter(own)).to_pylist() if reading.zones is not None else []:

@@ -9,7 +9,9 @@ from typing import Any
 import openpyxl
 
 from tmgrid.core.errors import InputError
+from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
+from tmgrid.sources.tables.layout import HEADER_ROWS, MAX_COLUMNS, header_score, no_header, starts_data
 
 MAX_ROWS = 2**20  # Excel's own limit
 MAX_CELLS = 20_000_000
@@ -24,18 +26,18 @@ def _text(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _rows(label: str, sheet: Any, max_columns: int) -> list[list[str]]:
+def _rows(label: str, sheet: Any) -> list[list[str]]:
     sheet.reset_dimensions()  # the stated size is often wrong
     rows: list[list[str]] = []
     cells = 0
     for row in sheet.iter_rows():
-        texts = [_text(cell) for cell in row[: max_columns + 1]]
+        texts = [_text(cell) for cell in row[: MAX_COLUMNS + 1]]
         cells += len(texts)
         while texts and not texts[-1]:
             texts.pop()
-        if len(texts) > max_columns or len(rows) >= MAX_ROWS or cells > MAX_CELLS:
+        if len(texts) > MAX_COLUMNS or len(rows) >= MAX_ROWS or cells > MAX_CELLS:
             raise InputError(
-                f"{label}: is past the limits of {MAX_ROWS:,} rows, {max_columns:,} columns and {MAX_CELLS:,} cells"
+                f"{label}: is past the limits of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
             )
         rows.append(texts)
     while rows and not rows[-1]:
@@ -43,7 +45,7 @@ def _rows(label: str, sheet: Any, max_columns: int) -> list[list[str]]:
     return rows
 
 
-def read_sheets(member: Member, wanted: str | None, max_columns: int) -> dict[str, list[list[str]]]:
+def _sheets(member: Member, wanted: str | None) -> dict[str, list[list[str]]]:
     """The rows of the sheet that is wanted, or else of each visible sheet. Formulas give their saved results."""
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
@@ -51,8 +53,32 @@ def read_sheets(member: Member, wanted: str | None, max_columns: int) -> dict[st
             if wanted is not None and wanted not in book.sheetnames:
                 raise InputError(f"{member.label}: has no sheet {wanted!r}, only {', '.join(book.sheetnames)}")
             sheets = [book[wanted]] if wanted else [s for s in book.worksheets if s.sheet_state == "visible"]
-            return {sheet.title: _rows(member.label, sheet, max_columns) for sheet in sheets}
+            return {sheet.title: _rows(member.label, sheet) for sheet in sheets}
     except InputError:
         raise
     except Exception as error:  # openpyxl lets the errors of every layer through
         raise InputError(f"{member.label}: is not a workbook that can be read ({error})") from error
+
+
+def read_workbook(member: Member, options: TableOptions) -> tuple[list[str], list[list[str]], int]:
+    """The table's header, its rows, all as wide, and the number of rows before them."""
+    tables = {}
+    for name, rows in _sheets(member, options.sheet).items():
+        top = rows[:HEADER_ROWS]
+        if options.columns:
+            starts = [n for n, row in enumerate(top) if starts_data("", row)]
+            if starts:
+                tables[name] = 1, options.columns, rows, starts[0]
+        elif scores := [header_score(row, options) for row in top]:
+            best = scores.index(max(scores))
+            tables[name] = scores[best], top[best], rows, best + 1
+    most = max((table[0] for table in tables.values()), default=0)
+    if not most:
+        raise no_header(member.label)
+    names = [name for name, table in tables.items() if table[0] == most]
+    if len(names) > 1:
+        raise InputError(f"{member.label}: the sheets {', '.join(names)} all hold a table; choose one with `sheet`")
+    _, header, rows, skipped = tables[names[0]]
+    width = max(len(header), *map(len, rows))
+    header, *body = (row + [""] * (width - len(row)) for row in [header, *rows[skipped:]])
+    return header, body, skipped

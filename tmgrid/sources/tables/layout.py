@@ -1,0 +1,115 @@
+"""Where a table starts, what its columns are called, and what parts its cells."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from tmgrid.core.errors import InputError
+from tmgrid.core.table_options import TableOptions
+from tmgrid.sources.archives import Member
+from tmgrid.sources.tables.headers import parse_header
+
+HEADER_ROWS = 100  # the header lies within this many rows
+MAX_COLUMNS = 1000
+BLANKS = " "
+COMMENTS = r"^[#%*]"
+
+
+class Layout(NamedTuple):
+    label: str
+    content: bytes  # UTF-8, with plain line ends
+    header: list[str]
+    separator: str
+    skipped: int  # lines before the data
+    body: slice  # of the content, without blank lines at its end
+    first_row: list[str]
+
+
+def header_score(cells: Iterable[str], options: TableOptions) -> int:
+    return len({parse_header(options.rename.get(cell.strip(), cell)).name for cell in cells} - {""})
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    if separator == BLANKS:  # a unit in brackets belongs to the word before it
+        words = re.findall(r'"[^"]*"|[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?|\S+', line.lstrip("#%* \t"))
+        return [word.strip('"') for word in words]
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _separators(line: str) -> list[str]:
+    """Those that may part a line's cells. Runs of tabs only align columns."""
+    bare = re.sub(r'"[^"]*"|\([^)]*\)', "x", line)
+    found = [separator for separator in "\t;,|" if separator in bare]
+    if found == ["\t"] and "\t\t" in bare.strip():
+        return [BLANKS]
+    return found or ["\t", BLANKS]  # the whole line may be one header
+
+
+def no_header(label: str) -> InputError:
+    return InputError(
+        f"{label}: no header names a column that tmgrid knows, such as station, time, lat or ztd. "
+        "Name the columns of a table without a header with the option `columns`, or map yours with `rename`"
+    )
+
+
+def _find_start(label: str, lines: list[str], options: TableOptions) -> tuple[list[str], int, str]:
+    """The header, the number of lines before the data, and the separator."""
+    if options.columns:
+        for number, line in enumerate(lines):
+            for separator in [*_separators(line), BLANKS]:
+                cells = split_line(line, separator)
+                if len(cells) >= len(options.columns) and starts_data(line, cells):
+                    return options.columns, number, separator
+        raise InputError(f"{label}: no row has the {len(options.columns)} values that the option `columns` names")
+    splits = [(split_line(line, s), n + 1, s) for n, line in enumerate(lines) for s in _separators(line)]
+    scores = [header_score(cells, options) for cells, _, _ in splits]
+    if not max(scores):
+        raise no_header(label)
+    best = splits[scores.index(max(scores))]
+    for split, score in zip(splits, scores):  # a title may list the columns too; the header is nearer to the data
+        if split[1] > best[1] and starts_data(lines[split[1] - 1], split[0]):
+            break
+        if split[1] > best[1] and score == max(scores):
+            best = split
+    return best
+
+
+def starts_data(line: str, cells: list[str]) -> bool:
+    return not re.match(COMMENTS, line.strip()) and any(re.fullmatch(r"[-+]?\d[-\d.,/: T]*", c.strip()) for c in cells)
+
+
+def _plain_text(member: Member, options: TableOptions) -> bytes:
+    try:
+        content = member.content
+        if options.encoding != "utf-8" or not content.isascii():
+            content = content.decode(options.encoding).lstrip("\ufeff").encode()
+    except UnicodeError as error:
+        row = member.content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{member.label}, row {row}: is not {options.encoding.upper()} text. Name its encoding, as in "
+            "--encoding gb18030 for Chinese Windows, utf-16 for 'Unicode text', or cp1252"
+        ) from error
+    if b"\0" in content:
+        raise InputError(f"{member.label}: holds zero bytes, so it is damaged, not text, or needs --encoding utf-16")
+    if not content or content.isspace():
+        raise InputError(f"{member.label}: is empty")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def find_layout(member: Member, options: TableOptions) -> Layout:
+    content = _plain_text(member, options)
+    top = list(islice(io.BytesIO(content), HEADER_ROWS))
+    lines = [line.decode()[:20_000].rstrip("\n") for line in top]
+    header, skipped, separator = _find_start(member.label, lines, options)
+    widths = [line.count(separator.encode()) + 1 for line in top[skipped:] if line.strip()]
+    while not header[-1].strip() and any(width < len(header) for width in widths):
+        header = header[:-1]
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{member.label}: has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
+    tail = content[-100:]
+    body = slice(sum(map(len, top[:skipped])), len(content) - len(tail) + len(tail.rstrip(b"\n")) + 1)
+    first_row = split_line("".join(lines[skipped : skipped + 1]), separator)
+    return Layout(member.label, content, header, separator, skipped, body, first_row)
