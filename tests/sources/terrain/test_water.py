@@ -94,6 +94,21 @@ def test_the_bundled_terrain_at_known_places():
     assert node([], 36.9, 100.2) == pytest.approx(3194, abs=1)
 
 
+@pytest.mark.parametrize(
+    ("lat", "lon", "surface"),
+    [pytest.param(72.58, -38.46, 3216, id="Summit Station"), pytest.param(77.17, -61.13, 1885, id="Camp Century")],
+)
+def test_the_bundled_terrain_is_the_surface_of_the_ice(lat, lon, surface):
+    assert node([], lat, lon, 0.01) == pytest.approx(surface, abs=150)
+
+
+@pytest.mark.parametrize("box", [(-55, -30, 65, 80), (30, 160, -70, -66), (-180, 180, -90, -85)])
+def test_the_bundled_ice_sheets_agree_with_era5(real_data, box):
+    grid = grid_of(*box, 0.25)
+    error = heights([], grid) - heights([real_data / "terrain/era5-orography.nc"], grid)
+    assert np.sqrt((error**2).mean()) < 160
+
+
 def test_the_bundled_terrain_lies_where_etopo_does(real_data):
     for box in [(70, 140, 0, 55), (-125, -100, 30, 50), (166, 176, -47, -40)]:
         grid = grid_of(*box, 0.25)

@@ -1,7 +1,6 @@
 """Terrain: the mean height of the surface in each node's cell."""
 
 import hashlib
-import logging
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +10,6 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.grid import Grid
 from tmgrid.core.recipe_file import matching_files
 from tmgrid.core.source_recipe import Files, Srtm15, Terrain
-
-log = logging.getLogger(__name__)
 
 
 class TerrainHeights(NamedTuple):
@@ -47,6 +44,4 @@ def node_heights(settings: Terrain, grid: Grid, *, fill: bool = False) -> Terrai
         attribution = settings.attribution or "Terrain: local files"
     else:
         height, attribution = mean_heights([bundled_raster()], grid), bundled.ATTRIBUTION
-        if not fill and bundled.is_bedrock(grid.lat[:, None], grid.lon).any():
-            log.warning("in Greenland and near Antarctica's coast the bundled terrain is the bedrock, not the ice")
     return TerrainHeights(height, attribution, hashlib.sha256(height.data).hexdigest())

@@ -73,9 +73,3 @@ def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray
 def land_fraction(lat: np.ndarray, lon: np.ndarray, step: float) -> np.ndarray:
     """The share of land in the cells around ascending nodes that lie `step` apart."""
     return zone_mean(zones().cover != Cover.SEA, *cell_edges(np.asarray(lat), np.asarray(lon), step)).round(5)
-
-
-def is_bedrock(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
-    """Roughly where the heights are those of the rock under an ice sheet."""
-    greenland = (lat > 61) & (np.abs((lon + 180) % 360 - 180 + 41) < 14)
-    return (greenland | (lat > -70) & (lat < -63)) & is_land(lat, lon)

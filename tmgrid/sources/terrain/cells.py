@@ -100,4 +100,4 @@ def column_shares(edges: np.ndarray, pixels: np.ndarray, width: float = 0) -> Sh
 
 
 def weigh(rows: Shares, values: np.ndarray, columns: Shares) -> np.ndarray:
-    return (columns @ (rows @ values).T).T
+    return (columns @ (rows @ np.ascontiguousarray(values)).T).T

@@ -119,8 +119,10 @@ def mean_heights(rasters: list[Raster], grid: Grid) -> np.ndarray:
     Land inside the region must be covered. Where an edge cell reaches past the region, it need not be.
     """
     mosaic = _Mosaic(grid, rasters)
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        patches = pool.map(lambda raster: average(raster, mosaic.lat_edges, mosaic.lon_edges, grid.step), rasters)
+    threads = min(4, os.cpu_count() or 1)
+    each = max(1, threads // max(1, len(rasters)))
+    with ThreadPoolExecutor(threads) as pool:
+        patches = pool.map(lambda raster: average(raster, mosaic.lat_edges, mosaic.lon_edges, grid.step, each), rasters)
         for raster, patch in zip(rasters, patches):
             if patch is not None:
                 mosaic.add(raster, patch)

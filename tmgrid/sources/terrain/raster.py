@@ -1,8 +1,11 @@
 """A relief on latitudes and longitudes, averaged over cells a window at a time."""
 
+import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -98,35 +101,44 @@ def _windows(shares: Shares, length: int) -> list[slice]:
     return [slice(start, min(start + length, stop)) for first, stop in runs for start in range(first, stop, length)]
 
 
-def _sums(raster: Raster, by_row: Shares, by_column: Shares) -> np.ndarray:
+def _sums(raster: Raster, by_row: Shares, by_column: Shares, threads: int) -> np.ndarray:
     """In each cell, the weighted sum of the heights and that of the weights."""
-    sums = np.zeros((2, by_row.cell_count, by_column.cell_count), np.float32)
     # Windows are as wide as they can be, since a file stored by rows is decoded by whole rows.
     strips = _windows(by_column, max(1, WINDOW // raster.block_rows))
     column_parts = [(strip, *by_column.within(strip)) for strip in strips]
-    with raster.open() as read:
-        for down in _windows(by_row, WINDOW // max(strip.stop - strip.start for strip in strips)):
-            rows, row_part = by_row.within(down)
-            for across, columns, column_part in column_parts:
-                values, cells = _read_surface(raster, read, down, across), block(rows, columns)
-                void = np.isnan(values)
-                if void.any():
-                    values[void] = 0
-                    sums[1][cells] += weigh(row_part, (~void).astype(np.float32), column_part)
-                else:
-                    sums[1][cells] += np.outer(row_part.totals(), column_part.totals())
-                sums[0][cells] += weigh(row_part, values, column_part)
-    return sums
+    downs = _windows(by_row, WINDOW // max(strip.stop - strip.start for strip in strips))
+
+    def band_sums(band: list[slice]) -> np.ndarray:
+        sums = total, weight = np.zeros((2, by_row.cell_count, by_column.cell_count), np.float32)
+        with raster.open() as read:
+            for down in band:
+                rows, row_part = by_row.within(down)
+                for across, columns, column_part in column_parts:
+                    values, cells = _read_surface(raster, read, down, across), block(rows, columns)
+                    void = np.isnan(values)
+                    if void.any():
+                        values[void] = 0
+                        weight[cells] += weigh(row_part, (~void).astype(np.float32), column_part)
+                    else:
+                        weight[cells] += np.outer(row_part.totals(), column_part.totals())
+                    total[cells] += weigh(row_part, values, column_part)
+        return sums
+
+    if min(threads, len(downs)) == 1:
+        return band_sums(downs)
+    length = math.ceil(len(downs) / threads)
+    with ThreadPoolExecutor(threads) as pool:
+        return reduce(np.add, pool.map(band_sums, [downs[at : at + length] for at in range(0, len(downs), length)]))
 
 
-def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: float) -> Patch | None:
+def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: float, threads: int) -> Patch | None:
     """The mean surface height in each cell, or None if the raster touches none."""
     tall, wide = raster.widening(step)
     rows, by_row = row_shares(lat_edges, raster.lat_edges, tall).within(slice(0, len(raster.lat_edges)))
     columns, by_column = column_shares(lon_edges, raster.lon_edges, wide).within(slice(0, len(raster.lon_edges)))
     if not (len(rows) and len(columns)):
         return None
-    total, weight = _sums(raster, by_row, by_column)
+    total, weight = _sums(raster, by_row, by_column, threads)
     height = np.divide(total, weight, out=total, where=weight > 0)
     if tall or wide:  # the raster covers what it covers, however the cells were widened
         weight /= np.outer(by_row.totals(), by_column.totals())
