@@ -73,6 +73,17 @@ def _records(label: str, text: str, start: int, count: int) -> Iterator[tuple[in
         yield number, epoch[0].split() + values
 
 
+def _rows(label: str, text: str, start: int, count: int) -> Rows:
+    rows = Rows.of_aligned(label, text[start:], text.count("\n", 0, start) + 1) if count <= _FIRST_LINE else None
+    if (
+        rows
+        and rows.width == 6 + count
+        and all(np.strings.isdigit(np.strings.strip(rows.column(n))).all() for n in range(6))
+    ):
+        return rows
+    return Rows.of_lines(label, _records(label, text, start, count), 6 + count)
+
+
 def _read_rinex(member: Member) -> pd.DataFrame:
     text = text_of(member)
     start = header_end(member.label, text)
@@ -82,7 +93,7 @@ def _read_rinex(member: Member) -> pd.DataFrame:
         raise InputError(f"{member.label}: its TYPES OF OBSERV hold neither pressure (PR) nor temperature (TD)")
     if len(text) > start and not re.search(r"(\.\d+|\n) *$", text[-100:]):
         raise DamagedFileError(f"{member.label}: its last line is cut short")
-    rows = Rows.of_lines(member.label, _records(member.label, text, start, len(types)), 6 + len(types))
+    rows = _rows(member.label, text, start, len(types))
     absent = np.full(len(rows.lines), np.nan)
     ps, celsius, rh = (rows.numbers(6 + types.index(kind)) if kind in types else absent for kind in ("PR", "TD", "HR"))
     silent = (celsius == 0) & ~(ps > 0) & ~(rh > 0)  # a logger writes zeros when its sensors are off

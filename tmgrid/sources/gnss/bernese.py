@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from tmgrid.core.errors import InputError
 from tmgrid.core.zones import gps_to_utc
 from tmgrid.sources.archives import Member
@@ -36,4 +34,4 @@ def read(member: Member) -> Solution:
         "ztd": rows.numbers(13 + names.index("TOTAL_U")),
         "ztd_sigma": rows.numbers(13 + names.index("SIGMA_U")),
     }
-    return Solution(np.array(rows.column(0), object), columns)
+    return Solution(rows.names(0), columns)

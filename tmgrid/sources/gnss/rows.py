@@ -1,7 +1,7 @@
 """What the GNSS text formats share: rows of words, calendars and Earth-centred positions."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -13,6 +13,7 @@ from tmgrid.sources.archives import Member
 from tmgrid.sources.tables import dates
 
 Position = tuple[float, float, float]  # latitude, longitude, ellipsoidal height
+_WIDEST_LINE = 500
 
 
 @dataclass
@@ -37,18 +38,28 @@ def check_last_line(label: str, text: str) -> None:
         raise DamagedFileError(f"{label}: its last line is cut short")
 
 
-def _number(word: str) -> float:
-    return np.nan if not word.strip("* ") else float(word)  # Fortran prints stars for what does not fit
+def _number(word: bytes) -> float:
+    return np.nan if not word.strip(b"* ") else float(word)  # Fortran prints stars for what does not fit
+
+
+def _fields(filled: np.ndarray) -> np.ndarray | None:
+    """Where each field starts and ends, if every line has one word in each. `filled` is (line, character)."""
+    used = filled.any(axis=0)
+    edges = np.flatnonzero(np.append(used, False) != np.append(False, used)).reshape(-1, 2)
+    flat = filled.ravel()
+    words = np.count_nonzero(flat[:-1] > flat[1:])
+    aligned = np.logical_or.reduceat(filled.all(axis=0), edges[:, 0]).all()
+    return edges if aligned and words == len(filled) * len(edges) else None
 
 
 @dataclass
 class Rows:
-    """The words of a block of lines, end to end, `stride` of them to a row."""
+    """The words of a block of lines."""
 
     label: str
     lines: Sequence[int]  # each row's line in the file
-    words: list[str]
-    stride: int
+    width: int
+    column: Callable[[int], np.ndarray]  # of bytes, perhaps padded with spaces
 
     @classmethod
     def of_lines(cls, label: str, numbered: Iterable[tuple[int, list[str]]], width: int) -> "Rows":
@@ -60,39 +71,60 @@ class Rows:
             if words:
                 lines.append(number)
                 flat += words[:width]
-        return cls(label, lines, flat, width)
+        return cls(label, lines, width, lambda n: np.array([word.encode() for word in flat[n::width]], object))
+
+    @classmethod
+    def of_aligned(cls, label: str, block: str, first_line: int) -> "Rows | None":
+        """Programs print their words below each other, so a column is a slice of all lines. None if it is not."""
+        lines = block.rstrip().encode().split(b"\n")
+        if not block.isascii() or (length := max(map(len, lines)) + 1) > _WIDEST_LINE:
+            return None
+        characters = np.array(lines, f"S{length}").view(np.uint8).reshape(-1, length)
+        if (fields := _fields(characters > ord(" "))) is None:
+            return None
+
+        def column(index: int) -> np.ndarray:
+            start, end = fields[index]
+            return characters[:, start:end].view(f"S{end - start}").ravel()
+
+        return cls(label, range(first_line, first_line + len(lines)), len(fields), column)
 
     @classmethod
     def of_block(cls, label: str, text: str, start: int, end: int | None, width: int) -> "Rows":
-        """Without comments. A regular block is split in one go, with a mark for each line's end."""
+        """At least `width` words of each line, without comments."""
         while text.startswith("*", start) and (next_line := text.find("\n", start) + 1):
             start = next_line
         block, first = text[start:end], text.count("\n", 0, start) + 1
-        words, count = block.replace("\n", " * ").split(), block.count("\n")
-        stride = len(words) // max(count, 1)
-        plain = "*" not in block and "#" not in block and len(words) == count * stride
-        if plain and stride > width and words[stride - 1 :: stride].count("*") == count:
-            return cls(label, range(first, first + count), words, stride)
+        rows = None if "*" in block or "#" in block else cls.of_aligned(label, block, first)
+        if rows and rows.width >= width:
+            return rows
         lines = enumerate(block.split("\n"), first)
         return cls.of_lines(label, ((n, line.split()) for n, line in lines if not line.startswith(("*", "#"))), width)
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.label}, line {self.lines[row]}: {cause}")
 
-    def column(self, index: int) -> list[str]:
-        return self.words[index :: self.stride]
+    def word(self, row: int, index: int) -> str:
+        return self.column(index)[row].decode().strip()
+
+    def names(self, index: int) -> np.ndarray | str:
+        """A column as text, or the one word that fills it."""
+        column = self.column(index)
+        if len(column) and (column == column[:1]).all():
+            return self.word(0, index)
+        return np.array([word.decode().strip() for word in column.tolist()], object)
 
     def numbers(self, index: int) -> np.ndarray:
-        column = self.column(index)
+        words = self.column(index).tolist()
         try:
-            values = np.array(column, float)
+            values = np.fromiter(map(float, words), float, len(words))
         except ValueError:
-            values = np.empty(len(column))
-            for row, word in enumerate(column):
+            values = np.empty(len(words))
+            for row, word in enumerate(words):
                 try:
                     values[row] = _number(word)
                 except ValueError:
-                    raise self.error(row, f"{word[:40]!r} is not a number") from None
+                    raise self.error(row, f"{self.word(row, index)[:40]!r} is not a number") from None
         return np.where(np.abs(values) < 1e12, values, np.nan)
 
     def checked(self, times: np.ndarray) -> np.ndarray:

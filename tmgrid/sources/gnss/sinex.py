@@ -12,7 +12,7 @@ from tmgrid.sources.gnss.rows import Position, Rows, Solution, geodetic, text_of
 from tmgrid.sources.tables import dates
 
 _SIGMAS = ("STDDEV", "STDEV", "SIG")
-_EPOCH = re.compile(r"(?:(?:\d\d|\d{4}):\d{3}:\d{5} )*", re.ASCII)
+_EPOCH = re.compile(rb"(?: *+(?:\d\d){1,2}+:\d{3}:\d{5} *+\n)*+")
 _MISSING = 999.0
 
 
@@ -87,12 +87,11 @@ def _per_metre(label: str, description: str, index: int) -> float:
 
 
 def _epochs(rows: Rows) -> np.ndarray:
-    words = rows.column(1)
-    joined = " ".join([*words, ""])
-    if not _EPOCH.fullmatch(joined):
-        row = next(n for n, word in enumerate(words) if not _EPOCH.fullmatch(f"{word} "))
-        raise rows.error(row, f"{words[row][:40]!r} is not an epoch such as 2024:014:01800")
-    packed = np.fromstring(joined.replace(":", ""), np.int64, len(words), sep=" ")
+    joined = b"\n".join([*rows.column(1).tolist(), b""])
+    if (valid := _EPOCH.match(joined)) and valid.end() < len(joined):
+        row = valid[0].count(b"\n")
+        raise rows.error(row, f"{rows.word(row, 1)[:40]!r} is not an epoch such as 2024:014:01800")
+    packed = np.fromstring(joined.replace(b":", b""), np.int64, len(rows.lines), sep=" ")
     year, day, second = packed // 10**8, packed // 10**5 % 1000, packed % 10**5
     midnight = dates.from_day_of_year(dates.full_year(year), day)
     return rows.checked(dates.after(midnight, np.where(second <= 86400, second, np.nan)))
@@ -118,6 +117,4 @@ def read(member: Member) -> Solution:
     columns = {"time": times if in_utc else gps_to_utc(times), "ztd": np.sum([metres(n, n) for n in parts], axis=0)}
     if has_sigma:  # in the delay's own unit, whatever the description says: EUREF's is wrong
         columns["ztd_sigma"] = metres(parts[-1] + 1, parts[-1])
-    stations = rows.column(0)
-    station = stations[0] if len(set(stations)) == 1 else np.array(stations, object)
-    return Solution(station, columns, _positions(label, text))
+    return Solution(rows.names(0), columns, _positions(label, text))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tmgrid.sources.tables.column import Column, mask
 
 NOT_A_TIME = np.datetime64("NaT", "ms")
+_MONTH_STARTS = np.arange("1900-01", "2200-02", dtype="M8[M]").astype("M8[ms]").view(np.int64)
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 CLOCK = (
     r"(?P<half>上午|下午)? ?(?P<hour>\d\d?)(?:[:时](?P<minute>\d\d?)(?:[:分](?P<second>\d\d?(?:[.,]\d+)?)秒?|分)?|时)"
@@ -21,7 +22,7 @@ _SPACED = r"^(\d{4}[-/ ]\d\d?[-/ ]\d\d?)[ T]+(\d\d?)(?: +(\d\d?))?(?: +(\d\d?(?:
 
 def after(start: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     sane = np.abs(seconds) < 1e11
-    return np.where(sane, start + np.round(np.where(sane, seconds, 0) * 1000).astype("m8[ms]"), NOT_A_TIME)
+    return np.where(sane, start + np.rint(np.where(sane, seconds, 0) * 1000).astype("m8[ms]"), NOT_A_TIME)
 
 
 def _whole(values: np.ndarray, low: int, high: int) -> np.ndarray:
@@ -33,21 +34,22 @@ def full_year(year: np.ndarray) -> np.ndarray:
     return np.where((year >= 0) & (year < 100), year + np.where(year < 80, 2000, 1900), year)
 
 
-def _within(year: np.ndarray, month: np.ndarray, months: int, day: np.ndarray) -> np.ndarray:
-    valid = _whole(year, 1900, 2199) & _whole(month, 1, 12) & (day >= 1) & (day < 367)
-    year, month = np.where(valid, year, 1970), np.where(valid, month, 1)  # before they can overflow
-    start = ((year - 1970) * 12 + month - 1).astype(np.int64).astype("M8[M]")
-    times = after(start.astype("M8[ms]"), np.where(valid, day - 1, np.nan) * 86400)
-    return np.where(times < start + np.timedelta64(months, "M"), times, NOT_A_TIME)
+def _within(year: np.ndarray, month: np.ndarray | int, months: int, day: np.ndarray) -> np.ndarray:
+    """The `day`th day of some months. Whole numbers are far quicker to work with than NumPy's calendar."""
+    valid = _whole(year, 1900, 2199) & (day >= 1) & (day < 367)
+    first = np.where(valid, year - 1900, 0).astype(int) * 12 + month - 1
+    ticks = _MONTH_STARTS[first] + np.rint(np.where(valid, day - 1, 0) * 86400 * 1000).astype(np.int64)
+    return np.where(valid & (ticks < _MONTH_STARTS[first + months]), ticks.view("M8[ms]"), NOT_A_TIME)
 
 
 def from_calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    return _within(year, month, 1, day)
+    valid = _whole(month, 1, 12)
+    return _within(year, np.where(valid, month, 1).astype(int), 1, np.where(valid, day, np.nan))
 
 
 def from_day_of_year(year: np.ndarray, day: np.ndarray) -> np.ndarray:
     """Day 1.5 is noon on 1 January."""
-    return _within(year, np.ones_like(year), 12, day)
+    return _within(year, 1, 12, day)
 
 
 def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> np.ndarray:
