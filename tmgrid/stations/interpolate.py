@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-_SAME_MOMENT = 60_000  # ms; GPS time and UTC differ by less
+_SAME_MOMENT = np.timedelta64(60, "s")  # GPS time and UTC differ by less
+_MILLISECOND = np.timedelta64(1, "ms")
 _ORIGIN = np.datetime64("1900", "ms")
 _SPAN = 2**44  # ms: more than the years 1900 to 2200 and any gap
 
@@ -22,13 +23,24 @@ class Neighbours(NamedTuple):
     weight: np.ndarray
 
     @classmethod
-    def find(cls, samples: np.ndarray, wanted: np.ndarray, max_gap: np.timedelta64) -> "Neighbours":
-        """Both are `station_clock`s; the samples ascend, and there is at least one."""
+    def find(
+        cls,
+        samples: np.ndarray,
+        wanted: np.ndarray,
+        max_gap: np.timedelta64,
+        *,
+        slack: np.timedelta64 = _SAME_MOMENT,
+        tick: np.timedelta64 = _MILLISECOND,
+    ) -> "Neighbours":
+        """Both count `tick`s, as a `station_clock` does; the samples ascend, and there is at least one.
+
+        Beside a longer gap, a sample still serves the moments within `slack` of it.
+        """
         after = np.searchsorted(samples, wanted).clip(0, len(samples) - 1)
         before = (after - 1).clip(0)
         since, until = wanted - samples[before], samples[after] - wanted
-        between = (since > 0) & (until > 0) & (since + until <= max_gap / np.timedelta64(1, "ms"))
-        nearest = np.where(np.minimum(abs(since), abs(until)) <= _SAME_MOMENT, abs(until) <= abs(since), np.nan)
+        between = (since > 0) & (until > 0) & (since + until <= max_gap / tick)
+        nearest = np.where(np.minimum(abs(since), abs(until)) <= slack / tick, abs(until) <= abs(since), np.nan)
         weight = np.where(between, since / np.maximum(since + until, 1), nearest)
         return cls(np.where(weight == 1, after, before), np.where(weight == 0, before, after), weight)
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tmgrid.core.accuracy_recipe import PairRules
 from tmgrid.models.accuracy.inputs import WEATHER_FIELDS
+from tmgrid.stations.interpolate import Neighbours
 
 SAME_EPOCH = np.timedelta64(300, "s")  # GPS time and rounded decimal years put epochs a little off
 LONGEST_INTERVAL = 86400.0  # s
@@ -19,14 +20,9 @@ def at_steps(epochs: np.ndarray, delays: np.ndarray, steps: np.ndarray, max_gap:
     """Delays at ascending epochs, interpolated across at most `max_gap`, or else from an epoch at the step."""
     if not len(epochs):
         return np.full(len(steps), np.nan)
-    epochs, steps = epochs.astype("M8[s]", copy=False), steps.astype("M8[s]")
-    after = np.searchsorted(epochs, steps).clip(max=len(epochs) - 1)
-    before = (after - 1).clip(min=0)
-    nearest = np.where(steps - epochs[before] < epochs[after] - steps, before, after)
-    short = epochs[after] - epochs[before] <= max_gap + SAME_EPOCH
-    bridged = (epochs[before] <= steps) & (steps <= epochs[after]) & short
-    beside = np.where(np.abs(epochs[nearest] - steps) <= SAME_EPOCH, delays[nearest], np.nan)
-    return np.where(bridged, np.interp(steps.view("i8"), epochs.view("i8"), delays), beside)
+    samples, wanted = (times.astype("M8[s]", copy=False).view(np.int64) for times in (epochs, steps))
+    near = Neighbours.find(samples, wanted, max_gap + SAME_EPOCH, slack=SAME_EPOCH, tick=np.timedelta64(1, "s"))
+    return near.blend(delays)
 
 
 def _completeness(pairs: pd.DataFrame, sample: np.ndarray, kept: pd.Series) -> pd.Series:
