@@ -6,7 +6,10 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
@@ -18,9 +21,12 @@ from tmgrid.core.errors import DamagedFileError, InputError
 MAX_BYTES = 2 * 10**9  # of a file, and of all that an archive unpacks to
 MAX_RATIO = 200  # tables and GNSS files shrink 4 to 30 times
 MAX_MEMBERS = 100_000
+BLOCK = 2**22
 _ALWAYS_ALLOWED = 50 * 10**6
 _MAX_DEPTH = 3
-_STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_ZIP, _COMPRESS = b"PK\x03\x04", b"\x1f\x9d"
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_PACKED = (_ZIP, _COMPRESS, *_OPENERS)
 _DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
@@ -31,6 +37,14 @@ _DAMAGE: tuple[Any, ...] = (
     zlib.error,
     isal_zlib.error,
 )
+
+
+class Stream(NamedTuple):
+    """A file that is unpacked as it is read. Its blocks last until the next stream is asked for."""
+
+    label: str  # for messages
+    name: str  # with its folders, on disk or in the archive, and without a suffix of compression
+    blocks: Iterator[bytes]
 
 
 class Member(NamedTuple):
@@ -56,75 +70,114 @@ class _Budget:
             )
 
 
+class _Meter:
+    """Passes on what `source` unpacks to, and stops as soon as the part read so far has grown too much."""
+
+    def __init__(self, source: IO[bytes], budget: _Budget) -> None:
+        self._source, self._budget, self._size = source, budget, 0
+
+    def __call__(self, block: bytes) -> bytes:
+        self._budget.spend(len(block), too_dense=self._size > _allowance(self._source.tell()))
+        self._size += len(block)
+        return block
+
+
 class _Sink(io.BytesIO):
-    """Takes what `source` unpacks to, and stops as soon as the part read so far has grown too much."""
+    """For ncompress, which cannot be read from, but only writes."""
 
-    def __init__(self, source: io.BytesIO, budget: _Budget) -> None:
+    def __init__(self, meter: _Meter) -> None:
         super().__init__()
-        self.source, self.budget = source, budget
+        self._meter = meter
 
-    def write(self, data: Any) -> int:
-        self.budget.spend(len(data), too_dense=self.tell() > _allowance(self.source.tell()))
-        return super().write(data)
-
-    def drain(self, stream: IO[bytes]) -> None:
-        with stream:
-            while block := stream.read(2**18):
-                self.write(block)
+    def write(self, block: Any) -> int:
+        return super().write(self._meter(block))
 
 
-def _unzip(member: Member, budget: _Budget, depth: int) -> Iterator[Member]:
-    with zipfile.ZipFile(io.BytesIO(member.content)) as archive:
-        entries = archive.infolist()
-        if len(entries) > MAX_MEMBERS:
-            raise InputError(f"{member.label}: holds {len(entries):,} files; the limit is {MAX_MEMBERS:,}")
-        budget.spend(sum(entry.file_size for entry in entries))
-        if "[Content_Types].xml" in archive.namelist():  # a workbook
-            yield member
-            return
-        for entry in sorted(entries, key=lambda entry: entry.filename):
-            name = PurePosixPath(entry.filename).name
-            if name and not entry.is_dir() and not name.startswith("."):  # macOS adds ._ files
-                with archive.open(entry) as stream:
-                    content = stream.read(entry.file_size + 1)
-                yield from _unpack(Member(f"{member.label}: {entry.filename}", name, content), budget, depth + 1)
-
-
-def _unpack(member: Member, budget: _Budget, depth: int) -> Iterator[Member]:
-    if depth > _MAX_DEPTH:
-        raise InputError(f"{member.label}: archives are nested more than {_MAX_DEPTH} deep")
-    opener = next((opener for magic, opener in _STREAMS.items() if member.content.startswith(magic)), None)
-    sink = _Sink(io.BytesIO(member.content), budget)
+@contextmanager
+def _damage_reported(label: str) -> Iterator[None]:
     try:
-        if member.content.startswith(b"PK\x03\x04"):
-            yield from _unzip(member, budget, depth)
-            return
-        if opener:
-            sink.drain(opener(sink.source))
-        elif member.content.startswith(b"\x1f\x9d"):
-            ncompress.decompress(sink.source, sink)
-        else:
-            yield member
-            return
+        yield
     except _DAMAGE as error:
-        raise DamagedFileError(f"{member.label}: cannot be unpacked; it may be cut short ({error})") from error
-    name = re.sub(r"(?i)\.(gz|bz2|xz|z)$", "", member.name)
-    yield from _unpack(Member(member.label, name, sink.getvalue()), budget, depth + 1)
+        raise DamagedFileError(f"{label}: cannot be unpacked; it may be cut short ({error})") from error
+
+
+def _blocks(label: str, file: IO[bytes]) -> Iterator[bytes]:
+    with _damage_reported(label):
+        yield from iter(partial(file.read, BLOCK), b"")
+
+
+def _joined(blocks: Iterable[bytes]) -> io.BytesIO:
+    """Unlike `bytes.join`, this never holds the content twice."""
+    file = io.BytesIO()
+    file.writelines(blocks)
+    file.seek(0)
+    return file
+
+
+def _inside(stream: Stream, budget: _Budget, depth: int) -> Iterator[Stream]:
+    """What came out of an archive, which may be packed in its turn."""
+    if depth > _MAX_DEPTH:
+        raise InputError(f"{stream.label}: archives are nested more than {_MAX_DEPTH} deep")
+    first = next(stream.blocks, b"")
+    blocks = chain([first], stream.blocks)
+    if first.startswith(_PACKED):
+        yield from _unpack(stream.label, stream.name, _joined(blocks), budget, depth)
+    else:
+        yield stream._replace(blocks=blocks)
+
+
+def _unzip(label: str, archive: zipfile.ZipFile, budget: _Budget, depth: int) -> Iterator[Stream]:
+    for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
+        name = PurePosixPath(entry.filename).name
+        if name and not entry.is_dir() and not name.startswith("."):  # macOS adds ._ files
+            with archive.open(entry) as file:
+                inner = f"{label}: {entry.filename}"
+                yield from _inside(Stream(inner, entry.filename, _blocks(inner, file)), budget, depth + 1)
+
+
+def _unpack(label: str, name: str, file: IO[bytes], budget: _Budget, depth: int) -> Iterator[Stream]:
+    start, meter = file.read(8), _Meter(file, budget)
+    file.seek(0)
+    if start.startswith(_ZIP):
+        with _damage_reported(label), zipfile.ZipFile(file) as archive:
+            if (count := len(archive.infolist())) > MAX_MEMBERS:
+                raise InputError(f"{label}: holds {count:,} files; the limit is {MAX_MEMBERS:,}")
+            budget.spend(sum(entry.file_size for entry in archive.infolist()))
+            if "[Content_Types].xml" not in archive.namelist():  # a workbook stays whole
+                yield from _unzip(label, archive, budget, depth)
+                return
+        file.seek(0)
+    if opener := next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None):
+        blocks: Iterator[bytes] = map(meter, _blocks(label, opener(file)))
+    elif start.startswith(_COMPRESS):
+        with _damage_reported(label):
+            ncompress.decompress(file, sink := _Sink(meter))
+        sink.seek(0)
+        blocks = _blocks(label, sink)
+    else:
+        yield Stream(label, name, _blocks(label, file))
+        return
+    yield from _inside(Stream(label, re.sub(r"(?i)\.(gz|bz2|xz|z)$", "", name), blocks), budget, depth + 1)
+
+
+def streams(path: str | Path) -> Iterator[Stream]:
+    """The file itself, or each file of an archive in order of name, for those too large to hold unpacked."""
+    path = Path(path)
+    try:
+        if (size := path.stat().st_size) > MAX_BYTES:
+            raise InputError(f"{path}: is {size / 10**9:.1f} GB; the limit is {MAX_BYTES // 10**9} GB, so split it")
+        with path.open("rb") as file:
+            source = file if file.seekable() else _joined(_blocks(str(path), file))  # a pipe
+            yield from _unpack(str(path), path.as_posix(), source, _Budget(path, size), 0)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
 
 
 def members(path: str | Path) -> Iterator[Member]:
     """The file itself, unpacked, or each file of an archive in order of name."""
-    path = Path(path)
-    try:
-        size = path.stat().st_size
-        if size > MAX_BYTES:
-            raise InputError(f"{path}: is {size / 10**9:.1f} GB; the limit is {MAX_BYTES // 10**9} GB, so split it")
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
     empty = True
-    for member in _unpack(Member(str(path), path.name, content), _Budget(path, size), 0):
+    for label, name, blocks in streams(path):
         empty = False
-        yield member
+        yield Member(label, PurePosixPath(name).name, _joined(blocks).getvalue())
     if empty:
         raise InputError(f"{path}: the archive holds no file")

@@ -1,4 +1,7 @@
+import bz2
 import gzip
+import io
+import lzma
 import re
 import zipfile
 from contextlib import suppress
@@ -11,7 +14,8 @@ from hypothesis import strategies as st
 
 from tests.soundings import FORMATS, TIME, csv, igra, levels, new_page, old_page, station_list
 from tmgrid.core.errors import InputError
-from tmgrid.sources.soundings import blocks, is_sounding_file, read_soundings
+from tmgrid.sources import archives
+from tmgrid.sources.soundings import is_sounding_file, read_soundings
 from tmgrid.sources.soundings.profiles import nominal_time
 
 GOOD = levels()
@@ -198,14 +202,23 @@ def test_archives_folders_and_repeats(tmp_path, caplog):
 def test_soundings_that_straddle_blocks_are_whole(read, monkeypatch):
     text = "".join(igra(levels(10 + day), TIME + timedelta(days=day)) for day in range(20))
     whole = read(text)
-    monkeypatch.setattr(blocks, "BLOCK", 777)
+    monkeypatch.setattr(archives, "BLOCK", 777)
     same(read(text), whole)
 
 
-def test_damaged_and_oversized_archives_are_refused(read):
+def test_soundings_come_packed_as_tables_do(read):
+    text = igra(GOOD).encode()
+    with zipfile.ZipFile(nested := io.BytesIO(), "w") as archive:
+        archive.writestr("a.txt.xz", lzma.compress(text))
+    for packed in bz2.compress(text), gzip.compress(nested.getvalue()):
+        same(read(packed), read(text))
+
+
+def test_damaged_and_oversized_archives_are_refused(read, monkeypatch):
+    monkeypatch.setattr(archives, "_ALWAYS_ALLOWED", 10**6)
     with pytest.raises(InputError, match="59758.txt: cannot be unpacked"):
         read(gzip.compress(igra(GOOD).encode())[:-30])
-    with pytest.raises(InputError, match="59758.txt: is past the limit"):
+    with pytest.raises(InputError, match="59758.txt: unpacks to more than the limit"):
         read(gzip.compress(old_page(GOOD).encode() + b" " * 30 * 10**6))
     with pytest.raises(InputError, match="59758.txt: a sounding is over the limit"):
         read(igra(GOOD) + " " * 5 * 10**6)

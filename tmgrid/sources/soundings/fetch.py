@@ -15,9 +15,9 @@ from tmgrid.core.errors import InputError, RecipeError, TryLaterError
 from tmgrid.core.grid import Region
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.sources import cache
+from tmgrid.sources.archives import streams
 from tmgrid.sources.download import Deadline, NotFoundError, fetch, service_url
 from tmgrid.sources.soundings import igra, wyoming_csv, wyoming_pages
-from tmgrid.sources.soundings.blocks import texts
 from tmgrid.sources.soundings.read import STATION_LIST, read_station_list
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _SETTLING = np.timedelta64(7, "D")  # after which an archive is taken to hold al
 
 def _check_igra(path: Path) -> None:
     """Unpacks it all, since the checksum comes last."""
-    matches = [igra.HEADER.match(block) for _, blocks in texts(path) for block in blocks]
+    matches = [igra.HEADER.match(block) for stream in streams(path) for block in stream.blocks]
     if not (matches and matches[0]):
         raise InputError("it holds no sounding")
 

@@ -5,6 +5,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,8 +19,8 @@ import pandas as pd
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.parallel import run_all
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
+from tmgrid.sources.archives import BLOCK, streams
 from tmgrid.sources.soundings import igra, quality, wyoming_csv, wyoming_pages
-from tmgrid.sources.soundings.blocks import BLOCK, read_ahead, texts
 from tmgrid.sources.soundings.profiles import Profiles
 
 log = logging.getLogger(__name__)
@@ -41,32 +42,39 @@ class Soundings(NamedTuple):
 
 
 @contextmanager
-def _naming(name: object) -> Iterator[None]:
+def _naming(label: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{name}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror}") from None
+        raise type(error)(f"{label}: {error}") from None
 
 
-def _whole(blocks: Iterable[bytes]) -> bytes:
+def _read_ahead(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Unpacks each block while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, b"")
+        while block := coming.result():
+            coming = pool.submit(next, blocks, b"")
+            yield block
+
+
+def _whole(label: str, blocks: Iterable[bytes]) -> bytes:
     text = bytearray()
     for block in blocks:
         text += block
         if len(text) > MAX_WYOMING_TEXT:
-            raise InputError(f"is over the limit of {MAX_WYOMING_TEXT // 10**6} MB for this format; split it")
-    return bytes(text)
+            raise InputError(f"{label}: is over the limit of {MAX_WYOMING_TEXT // 10**6} MB for this format; split it")
+    return bytes(text).removeprefix(codecs.BOM_UTF8)
 
 
-def _igra_profiles(blocks: Iterable[bytes]) -> Iterator[Profiles]:
+def _igra_profiles(label: str, blocks: Iterable[bytes]) -> Iterator[Profiles]:
     rest = b""
     for block in blocks:
         text = rest + block
         last = max(text.rfind(b"#"), 0)  # that sounding may go on in the next block
         rest = text[last:]
         if len(rest) > BLOCK:
-            raise InputError(f"a sounding is over the limit of {BLOCK // 2**20} MB")
+            raise InputError(f"{label}: a sounding is over the limit of {BLOCK // 2**20} MB")
         yield igra.parse(text[:last])
     yield igra.parse(rest)
 
@@ -88,18 +96,20 @@ def _named(profiles: Profiles, name: str) -> Profiles:
 
 
 def _profiles(path: Path, elevations: dict[str, float]) -> Iterator[Profiles]:
-    with _naming(path):
-        for name, blocks in texts(path):
-            first = next(blocks, b"")
-            if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise InputError("is UTF-16 text; save it as UTF-8")
-            if igra.HEADER.search(first, 0, _HEAD):
-                for part in _igra_profiles(read_ahead(chain([first], blocks))):
-                    yield replace(part, elevation=np.array([elevations.get(each, np.nan) for each in part.station]))
-            elif wyoming_pages.TABLE_HEAD.search(first, 0, _HEAD):
-                yield from (_named(part, name) for part in wyoming_pages.parse(_whole(chain([first], blocks))))
-            elif wyoming_csv.HEADER.search(first, 0, _HEAD):
-                yield from (_named(part, name) for part in wyoming_csv.parse(_whole(chain([first], blocks))))
+    for label, name, rest in streams(path):
+        first = next(rest, b"").removeprefix(codecs.BOM_UTF8)
+        blocks = chain([first], rest)
+        if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InputError(f"{label}: is UTF-16 text; save it as UTF-8")
+        if igra.HEADER.search(first, 0, _HEAD):
+            for part in _igra_profiles(label, _read_ahead(blocks)):
+                yield replace(part, elevation=np.array([elevations.get(each, np.nan) for each in part.station]))
+        elif wyoming_pages.TABLE_HEAD.search(first, 0, _HEAD):
+            yield from (_named(part, name) for part in wyoming_pages.parse(_whole(label, blocks)))
+        elif wyoming_csv.HEADER.search(first, 0, _HEAD):
+            text = _whole(label, blocks)
+            with _naming(label):
+                yield from (_named(part, name) for part in wyoming_csv.parse(text))
 
 
 def _integrate_files(paths: list[Path], elevations: dict[str, float], constants: Refractivity) -> list[Columns]:
@@ -118,11 +128,10 @@ def _integrate_files(paths: list[Path], elevations: dict[str, float], constants:
 
 
 def read_station_list(path: Path) -> pd.DataFrame:
-    with _naming(path):
-        text = b"".join(_whole(blocks) for _, blocks in texts(path))
-        if not igra.STATION_ROW.search(text, 0, _HEAD):
-            raise InputError("is not IGRA's station list")
-        return igra.parse_station_list(text)
+    text = b"".join(_whole(label, blocks) for label, _, blocks in streams(path))
+    if not igra.STATION_ROW.search(text, 0, _HEAD):
+        raise InputError(f"{path}: is not IGRA's station list")
+    return igra.parse_station_list(text)
 
 
 def list_files(paths: Iterable[str | Path]) -> list[Path]:
@@ -174,6 +183,5 @@ def read_soundings(
 def is_sounding_file(path: str | Path) -> bool:
     """Whether `read_soundings` is the reader for this file, be it only the station list or a reply with no data."""
     formats = (igra.HEADER, igra.STATION_ROW, wyoming_pages.TABLE_HEAD, wyoming_csv.HEADER, wyoming_pages.NO_DATA)
-    with _naming(path):
-        heads = (next(blocks, b"") for _, blocks in texts(Path(path)))
-        return any(pattern.search(head, 0, _HEAD) for head in heads for pattern in formats)
+    heads = (next(stream.blocks, b"").removeprefix(codecs.BOM_UTF8) for stream in streams(path))
+    return any(pattern.search(head, 0, _HEAD) for head in heads for pattern in formats)
