@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from tmgrid.build.job import Blueprint, DayTask, StagedDay, run_job
+from tmgrid.build.job import Blueprint, DayTask, StagedJob, run_job
 from tmgrid.core.errors import TmgridError, TryLaterError
 from tmgrid.core.parallel import run_serially_in_this_thread, thread_count
 
@@ -16,11 +16,12 @@ _VALUES_IN_FLIGHT = 400 * 2**20  # bytes
 
 
 class Workers(NamedTuple):
-    submit: Callable[[list[DayTask]], Future[list[StagedDay]]]
+    submit: Callable[[list[DayTask]], Future[StagedJob]]
     width: int  # jobs in flight
+    days_in_job: int  # where no file ties more together
 
 
-def _run_on_worker(blueprint: Blueprint, tasks: list[DayTask]) -> list[StagedDay]:
+def _run_on_worker(blueprint: Blueprint, tasks: list[DayTask]) -> StagedJob:
     if not blueprint.layout.work.is_dir():
         raise TmgridError(f"{blueprint.layout.directory}: a worker cannot see it; a cluster needs a shared file system")
     run_serially_in_this_thread()
@@ -40,27 +41,26 @@ def _cluster(blueprint: Blueprint, address: str) -> Iterator[Workers]:
         raise TryLaterError(f"no Dask scheduler answers at {address}: {error}") from error
     with client, client.get_executor(pure=False) as executor:
         width = 2 * max(sum(client.nthreads().values()), 1)
-        yield Workers(lambda tasks: executor.submit(_run_on_worker, blueprint, tasks), width)
+        yield Workers(lambda tasks: executor.submit(_run_on_worker, blueprint, tasks), width, 1)
 
 
 @contextmanager
-def workers_for(blueprint: Blueprint, address: str | None, steps_per_day: int) -> Iterator[Workers]:
+def workers_for(blueprint: Blueprint, address: str | None) -> Iterator[Workers]:
     if address:
         with _cluster(blueprint, address) as workers:
             yield workers
         return
     # A second day keeps the threads busy while the first is written.
-    day_bytes = len(blueprint.targets.lat) * steps_per_day * 8 * 4
-    width = max(1, min(_VALUES_IN_FLIGHT // day_bytes, 2 + thread_count() // 8))
+    width = max(1, min(_VALUES_IN_FLIGHT // blueprint.day_bytes, 2 + thread_count() // 8))
     executor = ThreadPoolExecutor(width)
     try:
-        yield Workers(lambda tasks: executor.submit(run_job, blueprint, tasks), width)
+        yield Workers(lambda tasks: executor.submit(run_job, blueprint, tasks), width, blueprint.days_at_once)
     finally:
         executor.shutdown(cancel_futures=True)
 
 
-def completed(workers: Workers, jobs: Iterable[list[DayTask]]) -> Generator[StagedDay]:
-    """Each day as its job ends. `jobs` may wait for downloads, so a thread of its own feeds the workers."""
+def completed(workers: Workers, jobs: Iterable[list[DayTask]]) -> Generator[StagedJob]:
+    """Each job as it ends. `jobs` may wait for downloads, so a thread of its own feeds the workers."""
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
     room, stopped = threading.Semaphore(workers.width + 1), threading.Event()
 
@@ -86,7 +86,7 @@ def completed(workers: Workers, jobs: Iterable[list[DayTask]]) -> Generator[Stag
             else:
                 seen += 1
                 room.release()
-                yield from item.result()
+                yield item.result()
     finally:
         stopped.set()
         room.release()

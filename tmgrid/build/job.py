@@ -1,25 +1,27 @@
-"""A worker's job: integrate some days and write each, whole, to a folder of its own. It never touches the product."""
+"""A worker's job: integrate some days and write them to a folder of its own. It never touches the product."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tmgrid.build.plan import DayPlan
-from tmgrid.build.stage_grid import GridChange, stage_grid
+from tmgrid.build.stage_grid import GridChange, GridUpdate, NewSteps
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.layout import Layout
+from tmgrid.core.parallel import run_all
+from tmgrid.core.period import DAY
 from tmgrid.output.product import Product
 from tmgrid.physics.constants import Refractivity
 from tmgrid.sources.weather.best import Integrated, integrate_best
 from tmgrid.sources.weather.catalogue import Input, fields_of
-from tmgrid.sources.weather.choices import Choice, choices_by_step
+from tmgrid.sources.weather.choices import choices_by_step
 from tmgrid.sources.weather.field import Field
 from tmgrid.sources.weather.integrator import Integrator
 from tmgrid.sources.weather.sampling import Targets
@@ -28,6 +30,9 @@ from tmgrid.storage.commit import new_stage
 
 if TYPE_CHECKING:
     from tmgrid.build.tm_models import GridModel
+
+MOST_DAYS_IN_JOB = 31
+_BATCH_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,16 @@ class Blueprint:
         lat, lon, height = np.concatenate([*nodes, self.station_places.T], axis=1)
         return Targets(lat, lon, height, len(lat) - len(self.station_places), self.constants)
 
+    @property
+    def day_bytes(self) -> int:
+        """Of a day's values in memory."""
+        return len(self.targets.lat) * int(DAY // self.products[0].store.axis.step) * 8 * 4
+
+    @property
+    def days_at_once(self) -> int:
+        """Small days are each one thread's task, and share a commit. A large one is itself split among the threads."""
+        return min(max(_BATCH_BYTES // self.day_bytes, 1), MOST_DAYS_IN_JOB)
+
 
 class DayTask(NamedTuple):
     plan: DayPlan
@@ -61,13 +76,17 @@ class DayTask(NamedTuple):
 
 @dataclass
 class StagedDay:
-    """What a worker did with a day. With no `folder`, it staged nothing."""
+    """What a worker did with a day. With no `changes`, it staged nothing."""
 
     plan: DayPlan
-    folder: Path | None = None
-    changes: list[GridChange] = field(default_factory=list)
+    changes: list[GridChange] = field(default_factory=list)  # for each product
     damaged: dict[Path, str] = field(default_factory=dict)
     error: str = ""
+
+
+class StagedJob(NamedTuple):
+    folder: Path
+    days: list[StagedDay]
 
 
 def _stage_series(blueprint: Blueprint, plan: DayPlan, weather: Integrated, stage: Path) -> None:
@@ -89,40 +108,58 @@ def _changed_since(file: Input) -> bool:
     return not file.path.is_dir() and (not file.path.exists() or Input.of(file.path) != file)
 
 
-def _stage_day(
-    blueprint: Blueprint, task: DayTask, integrator: Integrator, choices: dict[np.datetime64, list[Choice]]
-) -> StagedDay:
-    plan = task.plan
-    weather = integrate_best(integrator, blueprint.targets, plan.times, [choices.get(step, []) for step in plan.times])
+def _stage_day(blueprint: Blueprint, task: DayTask, weather: Integrated | InputError, stage: Path) -> StagedDay:
+    """A day that fails leaves nothing in `stage`, since all its reading comes before any writing."""
+    plan, updates, start = task.plan, [], 0
+    if isinstance(weather, InputError):
+        return StagedDay(plan, error=str(weather))
     if changed := [offer.file.path for offer in plan.offers if _changed_since(offer.file)]:
         return StagedDay(plan, damaged={path: f"{path}: changed while it was being read" for path in changed})
-    stage, changes, start = new_stage(blueprint.layout), [], 0
-    for product, record in zip(blueprint.products, task.records):
-        shape = product.store.height.shape
-        values = weather.values[:, :, start : (start := start + shape[0] * shape[1])]
-        new = plan.times, weather.status, values.reshape(*values.shape[:2], *shape)
-        changes.append(stage_grid(product, plan.day, new, record, blueprint.models, blueprint.newest, stage))
-    _stage_series(blueprint, plan, weather, stage)
-    return StagedDay(plan, stage, changes, weather.damaged, weather.conflict)
+    try:
+        for product, record in zip(blueprint.products, task.records):
+            shape = product.store.height.shape
+            values = weather.values[:, :, start : (start := start + shape[0] * shape[1])]
+            new = NewSteps(plan.times, weather.status, values.reshape(*values.shape[:2], *shape))
+            updates.append(GridUpdate(product, plan.day, new, record, blueprint.models))
+        _stage_series(blueprint, plan, weather, stage)
+    except InputError as error:
+        return StagedDay(plan, error=str(error))
+    changes = [update.stage(stage, blueprint.newest) for update in updates]
+    return StagedDay(plan, changes, weather.damaged, weather.conflict)
 
 
-def run_job(blueprint: Blueprint, tasks: Sequence[DayTask]) -> list[StagedDay]:
-    """Days that the deadline cuts off are left out."""
-    fields: list[Field] = []
-    damaged, staged, work = {}, [], blueprint.layout.work
+def _fields(tasks: Sequence[DayTask], scratch: Path) -> tuple[list[Field], dict[Path, str]]:
+    """Those of the tasks' files, and why any file could not be read."""
+    fields, damaged = [], {}
     for file in dict.fromkeys(offer.file for task in tasks for offer in task.plan.offers):
         try:
-            fields += fields_of(file, work)
+            fields += fields_of(file, scratch)
         except DamagedFileError as error:
             damaged[file.path] = str(error)
+    return fields, damaged
+
+
+def run_job(blueprint: Blueprint, tasks: Sequence[DayTask]) -> StagedJob:
+    """Days that the deadline cuts off are left out."""
+    fields, damaged = _fields(tasks, blueprint.layout.work)
     choices = choices_by_step(fields, np.concatenate([task.plan.times for task in tasks]))
-    with Integrator(blueprint.targets, [options[0] for options in choices.values()], work) as integrator:
-        for task in tasks:
-            if time.time() > blueprint.deadline:
-                break
-            try:
-                staged.append(_stage_day(blueprint, task, integrator, choices))
-            except InputError as error:
-                staged.append(StagedDay(task.plan, error=str(error)))
-            staged[-1].damaged |= damaged
-    return staged
+    integrator = Integrator(blueprint.targets, [options[0] for options in choices.values()], blueprint.layout.work)
+    job = StagedJob(new_stage(blueprint.layout), [])
+
+    def integrated(times: np.ndarray) -> Integrated | InputError:
+        try:
+            return integrate_best(integrator, blueprint.targets, times, [choices.get(step, []) for step in times])
+        except InputError as error:
+            return error
+
+    with integrator:
+        for first in range(0, len(tasks), blueprint.days_at_once):
+            batch = (task for task in tasks[first:][: blueprint.days_at_once] if time.time() <= blueprint.deadline)
+            job.days.extend(
+                run_all(
+                    [partial(_stage_day, blueprint, task, integrated(task.plan.times), job.folder) for task in batch]
+                )
+            )
+    for day in job.days:
+        day.damaged |= damaged
+    return job

@@ -9,22 +9,28 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tmgrid.build.executor import completed, workers_for
-from tmgrid.build.job import Blueprint, DayTask
+from tmgrid.build.job import MOST_DAYS_IN_JOB, Blueprint, DayTask, StagedDay
 from tmgrid.build.plan import DayPlan, Outcome
 from tmgrid.build.plan_remote import offers_of
 from tmgrid.build.publisher import Publisher
-from tmgrid.core.period import DAY, day_of
+from tmgrid.core.period import day_of
 from tmgrid.sources.weather.provider import Delivery, Provider
 
-_MOST_DAYS_IN_JOB = 31
+_JOB_INPUT_BYTES = 128 * 2**20  # a job keeps its ZIPs unpacked until it ends
 
 
-def _grouped(days: Sequence[DayPlan]) -> list[list[DayPlan]]:
-    """A day to a job, except where days share a ZIP member or a chunk."""
+def _joins(job: list[DayPlan], day: DayPlan, days_in_job: int) -> bool:
+    """Days share a job if they share a ZIP member or a chunk, or if they are small."""
+    if {offer.file for offer in day.offers if offer.together} & {offer.file for offer in job[-1].offers}:
+        return len(job) < MOST_DAYS_IN_JOB
+    added = {offer.file for each in (*job, day) for offer in each.offers} - {offer.file for offer in job[0].offers}
+    return len(job) < days_in_job and sum(file.size for file in added) <= _JOB_INPUT_BYTES
+
+
+def _grouped(days: Sequence[DayPlan], days_in_job: int) -> list[list[DayPlan]]:
     jobs: list[list[DayPlan]] = []
     for day in days:
-        shared = {offer.file for offer in day.offers if offer.together}
-        if jobs and len(jobs[-1]) < _MOST_DAYS_IN_JOB and shared & {offer.file for offer in jobs[-1][-1].offers}:
+        if jobs and _joins(jobs[-1], day, days_in_job):
             jobs[-1].append(day)
         else:
             jobs.append([day])
@@ -54,35 +60,38 @@ class Pass:
                     paths = dict.fromkeys([*delivery.paths, *(o.file.path for o in day.offers if o.file.path.exists())])
                     yield [dataclasses.replace(day, offers=offers_of(list(paths), day.times))]
 
-    def _jobs(self, days: Sequence[DayPlan]) -> Iterator[list[DayTask]]:
-        for jobs in self._fetched(days), _grouped([day for day in days if not day.request]):
+    def _jobs(self, days: Sequence[DayPlan], days_in_job: int) -> Iterator[list[DayTask]]:
+        for jobs in self._fetched(days), _grouped([day for day in days if not day.request], days_in_job):
             for job in jobs:
                 yield [DayTask(day, [records.day(day.day) for records in self.publisher.held.records]) for day in job]
 
+    def _account_for(self, staged: StagedDay) -> None:
+        if self.provider and staged.plan.day in self._deliveries:
+            self.provider.release(self._deliveries.pop(staged.plan.day))
+        self.outcome.problems += staged.damaged.values()
+        self.outcome.errors += [staged.error] if staged.error else []
+        if any(change.status is not None for change in staged.changes):
+            self.outcome.changed.add(staged.plan.day)
+
     def run(self, days: Sequence[DayPlan], scheduler: str | None, progress: Callable[[int, int], None]) -> None:
-        outcome, done, early_map = self.outcome, 0, any(day.request for day in days) or len(days) > _MOST_DAYS_IN_JOB
-        steps_per_day = int(DAY // self.blueprint.products[0].store.axis.step)
+        # A long run shows its first days at once.
+        done, early_map = 0, any(day.request for day in days) or len(days) > MOST_DAYS_IN_JOB
         progress(0, len(days))
         with (
-            workers_for(self.blueprint, scheduler, steps_per_day) as workers,
-            closing(completed(workers, self._jobs(days))) as staged_days,
+            workers_for(self.blueprint, scheduler) as workers,
+            closing(completed(workers, self._jobs(days, workers.days_in_job))) as jobs,
             ExitStack() as on_leaving,
         ):
             if self.provider:  # or a failed run would go on waiting in the provider's queue
                 on_leaving.callback(self.provider.cancel)
-            for staged in staged_days:
-                if staged.folder:
-                    self.publisher.commit(staged)
-                if self.provider and staged.plan.day in self._deliveries:
-                    self.provider.release(self._deliveries.pop(staged.plan.day))
-                outcome.problems += staged.damaged.values()
-                outcome.errors += [staged.error] if staged.error else []
-                progress(done := done + 1, len(days))
-                if any(change.status is not None for change in staged.changes):
-                    outcome.changed.add(staged.plan.day)
-                    if early_map:
-                        self.publisher.export_latest()
-                        self.publisher.write_index()
-                        early_map = False
+            for job in jobs:
+                self.publisher.commit(job)
+                for staged in job.days:
+                    self._account_for(staged)
+                    progress(done := done + 1, len(days))
+                if early_map and any(staged.plan.day in self.outcome.changed for staged in job.days):
+                    self.publisher.export_latest()
+                    self.publisher.write_index()
+                    early_map = False
         if done < len(days) and time.time() > self.blueprint.deadline:
-            outcome.problems.append(f"stopped at the deadline, with {len(days) - done} days left for the next run")
+            self.outcome.problems.append(f"stopped at the deadline, with {len(days) - done} days left for the next run")

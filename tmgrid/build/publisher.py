@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from tmgrid.build.plan import Holdings
 from tmgrid.output.exports import Exporter
@@ -11,10 +14,11 @@ from tmgrid.output.index_page import Section, render_index
 from tmgrid.output.product import Product
 from tmgrid.storage.commit import commit
 from tmgrid.storage.files import holds, write_files, write_if_changed
-from tmgrid.storage.store import ordered
+from tmgrid.storage.store import Store, ordered
 
 if TYPE_CHECKING:
-    from tmgrid.build.job import StagedDay
+    from tmgrid.build.job import StagedDay, StagedJob
+    from tmgrid.build.stage_grid import GridChange
 
 
 def _with_inputs(record: dict[str, Any], staged: StagedDay) -> dict[str, Any]:
@@ -27,36 +31,52 @@ def _with_inputs(record: dict[str, Any], staged: StagedDay) -> dict[str, Any]:
     return record | {"inputs": inputs}
 
 
+def _stage_index(old: Store, changes: dict[np.datetime64, GridChange], folder: Path) -> Store:
+    """Write what makes the store show the changed days, and return it as it will be."""
+    store = old
+    for day, change in changes.items():
+        if change.status is not None:
+            variables = ordered([*store.variables, *change.record["models"]])
+            store = dataclasses.replace(store.with_status(day, change.status), variables=variables)
+    if store is not old:
+        files = ({} if old.axis.length else store.coordinate_files()) | store.index_files()
+        write_files(folder / old.path.name, (item for item in files.items() if not holds(old.path / item[0], item[1])))
+    return store
+
+
 class Publisher:
     """`products` follow the disk, commit by commit."""
 
     def __init__(self, products: list[Product], held: Holdings) -> None:
         self.products, self.held, self._layout = products, held, products[0].layout
 
-    def commit(self, staged: StagedDay) -> None:
-        assert staged.folder
-        day, products = staged.plan.day, []
-        for product, records, change in zip(self.products, self.held.records, staged.changes):
-            store, folder = product.store, staged.folder / product.grid.label
-            if change.status is not None:
-                variables = ordered([*store.variables, *change.record["models"]])
-                store = dataclasses.replace(store.with_status(day, change.status), variables=variables)
-                coordinates = {} if product.store.axis.length else store.coordinate_files()
-                files = coordinates | store.index_files()
-                changed = {name: content for name, content in files.items() if not holds(store.path / name, content)}
-                write_files(folder / store.path.name, changed.items())
+    def _stage_station_records(self, days: list[StagedDay], stage: Path) -> None:
+        records, touched = self.held.station_records, []
+        for staged in days:
+            day = staged.plan.day
+            # Also when the recipe has dropped its stations, so that their series are renewed if they return.
+            if staged.plan.offers and (self.held.stations or records.day(day)):
+                kept = {} if self.held.lacks_stations(day) else records.day(day)
+                records.set_day(day, _with_inputs(kept, staged) | {"stations": self.held.stations})
+                touched.append(day)
+        write_files(stage / self._layout.stations.name, records.files(touched))
+
+    def commit(self, job: StagedJob) -> None:
+        days, products = [staged for staged in job.days if staged.changes], []
+        for number, (product, records) in enumerate(zip(self.products, self.held.records)):
+            changes, folder = (
+                {staged.plan.day: staged.changes[number] for staged in days},
+                job.folder / product.grid.label,
+            )
+            store = _stage_index(product.store, changes, folder)
             if store.axis.length:
-                records.set_day(day, _with_inputs(change.record, staged))
-                records.exports(day).update(change.exports)
-                write_files(folder, [records.file(day)])
+                for staged, (day, change) in zip(days, changes.items()):
+                    records.set_day(day, _with_inputs(change.record, staged))
+                    records.exports(day).update(change.exports)
+                write_files(folder, records.files(changes))
             products.append(dataclasses.replace(product, store=store))
-        records = self.held.station_records
-        # Also when the recipe has dropped its stations, so that their series are renewed if they return.
-        if staged.plan.offers and (self.held.stations or records.day(day)):
-            kept = {} if self.held.lacks_stations(day) else records.day(day)
-            records.set_day(day, _with_inputs(kept, staged) | {"stations": self.held.stations})
-            write_files(staged.folder / self._layout.stations.name, [records.file(day)])
-        commit(self._layout, staged.folder)
+        self._stage_station_records(days, job.folder)
+        commit(self._layout, job.folder)
         self.products = products
 
     def _exporters(self) -> list[Exporter]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import uuid
 from collections.abc import Sequence
 from functools import partial
@@ -23,6 +22,12 @@ from tmgrid.storage.store import Store, ordered
 
 if TYPE_CHECKING:
     from tmgrid.build.tm_models import GridModel
+
+
+class NewSteps(NamedTuple):
+    times: np.ndarray
+    status: np.ndarray
+    values: np.ndarray  # (8, time, lat, lon)
 
 
 class GridChange(NamedTuple):
@@ -98,39 +103,48 @@ def _apply_models(day: _Day, models: Sequence[GridModel], digests: dict[str, str
     return digests | {model.variable: model.digest for model in due}
 
 
-def stage_grid(
-    product: Product,
-    date: np.datetime64,
-    new: tuple[np.ndarray, np.ndarray, np.ndarray],
-    record: dict[str, Any],
-    models: Sequence[GridModel],
-    newest: np.datetime64,
-    stage: Path,
-) -> GridChange:
-    """`new` is times, their status, and values (8, time, lat, lon)."""
-    day = _Day(product.store, date)
-    revised = _take_weather(day, *new)
-    if not day.status.any():
-        return GridChange(None, record, {})
-    record = record | {"models": _apply_models(day, models, record.get("models", {}))}
-    if not (revised or day.changed):
-        return GridChange(None, record, {})
+class GridUpdate:
+    """A day of one grid with new values merged in. Making one does all the reading, and `stage` all the writing."""
 
-    store = product.store.with_status(date, day.status)
-    if newest >= date + DAY:  # a later day will very likely take the axis past this one
-        length = max(store.axis.length, store.axis.slots(date).stop)
-        store = dataclasses.replace(store, axis=dataclasses.replace(store.axis, length=length))
-    store = dataclasses.replace(store, variables=ordered([*store.variables, *record["models"]]))
-    folder = stage / product.grid.label
-    # Written from this thread, so that the pool's threads never wait for the disk.
-    encoded: list[list[tuple[str, bytes]]] = run_all(
-        [partial(list, store.chunk_files(name, date, day[name])) for name in day.changed]
-    )
-    write_files(folder / store.path.name, itertools.chain.from_iterable(encoded))
-    steps = store.day_slice(date)
-    count, revision = steps.stop - steps.start, uuid.uuid4().hex[:12]
-    exports = {}
-    if product.formats & {"netcdf", "geotiff"}:
-        values = Steps(day.times[:count], day.status[:count], {name: day[name][:count] for name in store.variables})
-        exports = stage_day_exports(dataclasses.replace(product, store=store), values, revision, newest, folder)
-    return GridChange(day.status, record | {"revision": revision}, exports)
+    def __init__(
+        self, product: Product, date: np.datetime64, new: NewSteps, record: dict[str, Any], models: Sequence[GridModel]
+    ) -> None:
+        self._product, self._day, self._record = product, (day := _Day(product.store, date)), record
+        self._revised = _take_weather(day, *new)
+        if day.status.any():
+            self._record = record | {"models": _apply_models(day, models, record.get("models", {}))}
+            self._revised |= bool(day.changed)
+        self._variables = ordered([*product.store.variables, *self._record.get("models", {})])
+        exported = self._revised and product.formats & {"netcdf", "geotiff"}
+        self._exported = {name: day[name] for name in self._variables} if exported else {}
+
+    def _store_to_be(self, newest: np.datetime64) -> Store:
+        date = self._day.day
+        store = self._product.store.with_status(date, self._day.status)
+        if newest >= date + DAY:  # a later day will very likely take the axis past this one
+            length = max(store.axis.length, store.axis.slots(date).stop)
+            store = dataclasses.replace(store, axis=dataclasses.replace(store.axis, length=length))
+        return dataclasses.replace(store, variables=self._variables)
+
+    def stage(self, stage: Path, newest: np.datetime64) -> GridChange:
+        """`newest` is the last step stored or planned."""
+        if not self._revised:
+            return GridChange(None, self._record, {})
+        day, store, folder = self._day, self._store_to_be(newest), stage / self._product.grid.label
+        run_all(
+            [
+                partial(write_files, folder / store.path.name, store.chunk_files(name, day.day, day[name]))
+                for name in day.changed
+            ]
+        )
+        revision, exports = uuid.uuid4().hex[:12], {}
+        if self._exported:
+            held = store.day_slice(day.day)
+            count = held.stop - held.start
+            steps = Steps(
+                day.times[:count], day.status[:count], {name: v[:count] for name, v in self._exported.items()}
+            )
+            exports = stage_day_exports(
+                dataclasses.replace(self._product, store=store), steps, revision, newest, folder
+            )
+        return GridChange(day.status, self._record | {"revision": revision}, exports)

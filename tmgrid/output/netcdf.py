@@ -6,7 +6,7 @@ import numpy as np
 
 from tmgrid.output.product import Product, Steps
 from tmgrid.storage.metadata import encode_times, variable_attrs
-from tmgrid.storage.netcdf import NETCDF_LOCK, NetcdfVariable, write_variables
+from tmgrid.storage.netcdf import NetcdfVariable, read_variables, write_variables
 
 
 def write_steps(product: Product, steps: Steps, path: Path) -> None:
@@ -32,10 +32,6 @@ def write_steps(product: Product, steps: Steps, path: Path) -> None:
 
 
 def read_mean(product: Product, path: Path) -> Steps:
-    import netCDF4
-
-    with NETCDF_LOCK, netCDF4.Dataset(path) as file:
-        file.set_auto_maskandscale(False)
-        bounds = file["time_bounds"][0].astype("M8[m]")
-        values = {name: file[name][:] for name in product.store.variables}
-        return Steps(bounds[:1], file["status"][:], values, bounds[1], int(file["steps"][0]))
+    values = read_variables(path, [*product.store.variables, "time_bounds", "status", "steps"])
+    bounds, status, steps = values.pop("time_bounds")[0].astype("M8[m]"), values.pop("status"), values.pop("steps")
+    return Steps(bounds[:1], status, values, bounds[1], int(steps[0]))

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from tmgrid.core.errors import TryLaterError
 from tmgrid.core.layout import Layout
-from tmgrid.storage.files import move, undo_replacements
+from tmgrid.storage.files import files_under, flush_folder, move, undo_replacements
 from tmgrid.storage.records import RECORDS
 
 
@@ -40,12 +40,13 @@ def _finish(layout: Layout) -> None:
     for store in decided.glob("*/*.zarr"):
         if not (target := layout.directory / store.relative_to(decided)).exists():
             move(store, target)
-    for name in sorted((path.relative_to(decided) for path in decided.rglob("*") if path.is_file()), key=_turn):
+    for name in sorted((path.relative_to(decided) for path in files_under(decided)), key=_turn):
         move(decided / name, layout.directory / name)
     shutil.rmtree(decided)
 
 
 def commit(layout: Layout, stage: Path) -> None:
+    flush_folder(stage)
     stage.rename(layout.work / "commit")
     _finish(layout)
 

@@ -7,6 +7,7 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -42,13 +43,23 @@ def atomic_path(target: Path, scratch: Path | None = None) -> Iterator[Path]:
 
 
 def write_files(folder: Path, files: Iterable[tuple[str, bytes | memoryview]]) -> None:
-    """Write into a folder that nobody reads yet."""
+    """Write into a folder that nobody reads yet. Whatever publishes it calls `flush_folder` first."""
+    made = set()
     for name, content in files:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with (folder / name).open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        if (parent := (path := folder / name).parent) not in made:
+            parent.mkdir(parents=True, exist_ok=True)
+            made.add(parent)
+        path.write_bytes(content)
+
+
+def files_under(folder: Path) -> list[Path]:
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+def flush_folder(folder: Path) -> None:
+    """Many files at a time, which lets the file system join their waits for the disk."""
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(flush_to_disk, files_under(folder)))
 
 
 def _exchange(one: Path, other: Path) -> bool:
@@ -64,6 +75,7 @@ def _set_aside(folder: Path) -> Path:
 
 def replace_folder(source: Path, target: Path) -> None:
     """Put a folder in another's place. The old one, if any, ends at `source`."""
+    flush_folder(source)
     if not target.exists():
         move(source, target)
     elif not _exchange(source, target):

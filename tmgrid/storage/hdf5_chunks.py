@@ -19,22 +19,18 @@ def _unshuffle(planes: np.ndarray, times: np.ndarray, levels: np.ndarray, box: n
     `times` and `levels` pair an index in the chunk with one in `out`. `box` has, for rows and then columns,
     the start in the chunk, the start in `out` and the count.
     """
-    source, target, count = box[1]
+    # Unsigned indices spare the checks for negative ones, and so let the loops vectorise.
+    source, target, count = np.uintp(box[1, 0]), np.uintp(box[1, 1]), np.uintp(box[1, 2])
     for time, time_slot in times:
         for level, level_slot in levels:
+            b0, b1, words = planes[0, time, level], planes[1, time, level], out[time_slot, level_slot]
+            b2, b3 = planes[-2, time, level], planes[-1, time, level]
             for row in range(box[0, 2]):
-                y = box[0, 0] + row
-                words = out[time_slot, level_slot, box[0, 1] + row, target : target + count]
-                b0 = planes[0, time, level, y, source : source + count]
-                b1 = planes[1, time, level, y, source : source + count]
-                if len(planes) == 2:
-                    for i in range(count):
-                        words[i] = b0[i] | b1[i] << 8
-                else:
-                    b2 = planes[2, time, level, y, source : source + count]
-                    b3 = planes[3, time, level, y, source : source + count]
-                    for i in range(count):
-                        words[i] = b0[i] | b1[i] << 8 | b2[i] << 16 | b3[i] << 24
+                y, down = np.uintp(box[0, 0] + row), np.uintp(box[0, 1] + row)
+                for i in range(count):
+                    x = source + i
+                    # A two-byte word keeps only the first two terms.
+                    words[down, target + i] = b0[y, x] | b1[y, x] << 8 | b2[y, x] << 16 | b3[y, x] << 24
 
 
 @kernel
@@ -45,12 +41,12 @@ def _shuffle(words: np.ndarray, planes: np.ndarray) -> None:
             plane[i] = words[i] >> 8 * byte
 
 
-def deflate_steps(values: np.ndarray) -> list[bytes]:
-    """A chunk for each step of a float32 (time, lat, lon) array."""
-    planes, chunks = np.empty((4, values[0].size), np.uint8), []
-    for step in values:
-        _shuffle(np.require(step, np.float32, ["C", "W"]).reshape(-1).view(np.uint32), planes)
-        chunks.append(isal_zlib.compress(planes.reshape(-1).data, 1))
+def deflate_chunks(values: np.ndarray, steps: int) -> dict[int, bytes]:
+    """A float32 (time, lat, lon) array in chunks of that many steps, by their first."""
+    planes, chunks = np.empty((4, steps * values[0].size), np.uint8), {}
+    for first in range(0, len(values), steps):
+        _shuffle(np.require(values[first : first + steps], np.float32, ["C", "W"]).reshape(-1).view(np.uint32), planes)
+        chunks[first] = isal_zlib.compress(planes.reshape(-1).data, 1)
     return chunks
 
 

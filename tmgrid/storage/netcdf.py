@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tmgrid.core.parallel import run_all
-from tmgrid.storage.files import atomic_path, write_files
+from tmgrid.storage.files import atomic_path
 
 if TYPE_CHECKING:
     import xarray as xr
 
 NETCDF_LOCK = threading.RLock()
+_SMALL_VARIABLE = 2**16  # values that make one chunk, whatever their number of steps
+_skeletons: dict[str, bytes] = {}
 
 
 class NetcdfVariable(NamedTuple):
@@ -48,8 +50,16 @@ def write_netcdf(dataset: xr.Dataset, path: Path, scratch: Path | None = None) -
         dataset.to_netcdf(partial, engine="netcdf4")
 
 
+def _is_text(values: np.ndarray) -> bool:
+    return values.dtype.kind in "OU"
+
+
+def _steps_in_chunk(grids: np.ndarray) -> int:
+    return len(grids) if grids.size <= _SMALL_VARIABLE else 1
+
+
 def _write_skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any], path: Path) -> None:
-    """Everything but the values of the three-dimensional variables."""
+    """Everything but the numbers."""
     import netCDF4
 
     sizes = {name: size for each in variables.values() for name, size in zip(each.dimensions, each.values.shape)}
@@ -62,28 +72,58 @@ def _write_skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str,
             if values.ndim > 1 and values.dtype.kind == "f":
                 options["fill_value"] = np.nan
             if values.ndim == 3:
-                options |= {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": (1, *values.shape[1:])}
-            kind = str if values.dtype.kind in "OU" else values.dtype
+                chunks = _steps_in_chunk(values), *values.shape[1:]
+                options |= {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": chunks}
+            kind = str if _is_text(values) else values.dtype
             file.createVariable(name, kind, dimensions, **options).setncatts(own_attrs)
         for name, variable in variables.items():
-            if variable.values.ndim < 3:
+            if _is_text(variable.values):
                 file[name][...] = variable.values
+
+
+def _skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any], scratch_file: Path) -> bytes:
+    """Day after day has the same one, and making it costs more than filling a small file."""
+    declared = [
+        (name, dimensions, values.tolist() if _is_text(values) else (values.shape, values.dtype), own_attrs)
+        for name, (dimensions, values, own_attrs) in variables.items()
+    ]
+    key = repr((declared, attrs))
+    with NETCDF_LOCK:
+        if key not in _skeletons:
+            if len(_skeletons) >= 32:
+                _skeletons.clear()
+            _write_skeleton(variables, attrs, scratch_file)
+            _skeletons[key] = scratch_file.read_bytes()
+        return _skeletons[key]
 
 
 def write_variables(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any], path: Path) -> None:
     """Write a new file. Its float32 grids are compressed by ISA-L, on all threads and outside the library's lock."""
-    import h5py
+    from h5py import File, h5d, h5s
 
-    from tmgrid.storage.hdf5_chunks import deflate_steps
+    from tmgrid.storage.hdf5_chunks import deflate_chunks
 
-    grids = {name: variable.values for name, variable in variables.items() if variable.values.ndim == 3}
-    chunks = run_all([partial(deflate_steps, values) for values in grids.values()])
+    numbers = {name: each.values for name, each in variables.items() if not _is_text(each.values)}
+    grids = {name: values for name, values in numbers.items() if values.ndim == 3}
+    chunks = dict(
+        zip(grids, run_all([partial(deflate_chunks, each, _steps_in_chunk(each)) for each in grids.values()]))
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
-    _write_skeleton(variables, attrs, path)
-    content = io.BytesIO(path.read_bytes())
-    with h5py.File(content, "r+") as file:  # in memory, where a full disk cannot leave HDF5 in a broken state
-        for name, steps in zip(grids, chunks):
-            target = file[name].id
-            for step, chunk in enumerate(steps):
-                target.write_direct_chunk((step, 0, 0), chunk)
-    write_files(path.parent, [(path.name, content.getbuffer())])
+    content = io.BytesIO(_skeleton(variables, attrs, path))
+    with File(content, "r+") as file:  # in memory, where a full disk cannot leave HDF5 in a broken state
+        for name, values in numbers.items():
+            target = h5d.open(file.id, name.encode())
+            if name in chunks:
+                for step, chunk in chunks[name].items():
+                    target.write_direct_chunk((step, 0, 0), chunk)
+            else:
+                target.write(h5s.ALL, h5s.ALL, np.asarray(values, order="C"))
+    path.write_bytes(content.getbuffer())
+
+
+def read_variables(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
+    """Numbers that `write_variables` wrote. HDF5 opens a file in a fraction of the NetCDF library's time."""
+    from h5py import File
+
+    with File(path, locking=False) as file:
+        return {name: file[name][()] for name in names}

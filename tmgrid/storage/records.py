@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +45,10 @@ class Records:
         days = self._month(str(month)[:7])["days"]
         return " ".join(days[date]["revision"] for date in sorted(days) if "revision" in days[date])
 
-    def file(self, when: np.datetime64 | str) -> tuple[str, bytes]:
-        """The name and content of the month's file, for a commit."""
-        month = str(when)[:7]
-        return f"{RECORDS}/{month}.json", json.dumps(self._month(month), sort_keys=True).encode()
+    def files(self, days: Iterable[np.datetime64]) -> Iterator[tuple[str, bytes]]:
+        """The name and content of the file of each of these days' months, for a commit."""
+        for month in {str(day)[:7] for day in days}:
+            yield f"{RECORDS}/{month}.json", json.dumps(self._month(month), sort_keys=True).encode()
 
     def save(self, when: np.datetime64 | str, scratch: Path) -> None:
         month = str(when)[:7]

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from tmgrid.core.errors import DamagedFileError
+from tmgrid.sources.weather.contents import dataset_contents, netcdf_contents
 from tmgrid.sources.weather.conventions import find_fields
 from tmgrid.sources.weather.field import Field, ReadBox
 from tmgrid.storage.netcdf import NETCDF_LOCK
@@ -46,23 +46,34 @@ def _check_chunks(local: Path, field: Field) -> None:
         raise DamagedFileError(f"{field.name}: some chunks of {field.address.variable} are absent")
 
 
+def _scan_zarr(path: Path, name: str) -> list[Field]:
+    import xarray as xr
+
+    options: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False, "chunks": None}
+    with xr.open_dataset(path, engine="zarr", consolidated=(path / ".zmetadata").exists(), **options) as dataset:
+        fields = find_fields(dataset_contents(dataset), path, name)
+    for field in fields:
+        _check_chunks(path, field)
+    return fields
+
+
+def _scan_netcdf(path: Path, local: Path, name: str) -> list[Field]:
+    import netCDF4
+
+    if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
+        _classic_arrays(local)
+    with netCDF4.Dataset(local) as file:
+        if signature == b"CDF\5":
+            size = sum(each.size * each.dtype.itemsize for each in file.variables.values())
+            if size > local.stat().st_size:
+                raise DamagedFileError(f"{name}: the file is truncated")
+        return find_fields(netcdf_contents(file), path, name)
+
+
 def scan(path: Path, local: Path, name: str) -> list[Field]:
     """`local` holds the bytes of `path`, or of its member."""
-    signature = b"" if local.is_dir() else _signature(local)
-    if signature in (b"CDF\1", b"CDF\2"):
-        _classic_arrays(local)
-    options: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False, "chunks": None}
-    if local.is_dir():
-        options |= {"engine": "zarr", "consolidated": (local / ".zmetadata").exists()}
-    else:
-        options |= {"engine": "netcdf4"}
-    with NETCDF_LOCK, warnings.catch_warnings(action="ignore"), xr.open_dataset(local, **options) as dataset:
-        if signature == b"CDF\5" and dataset.nbytes > local.stat().st_size + 8 * sum(dataset.sizes.values()):
-            raise DamagedFileError(f"{name}: the file is truncated")
-        fields = find_fields(dataset, path, name)
-    for field in fields if local.is_dir() else []:
-        _check_chunks(local, field)
-    return fields
+    with NETCDF_LOCK, warnings.catch_warnings(action="ignore"):  # the lock also keeps the filters to one thread
+        return _scan_zarr(path, name) if local.is_dir() else _scan_netcdf(path, local, name)
 
 
 def read_array(

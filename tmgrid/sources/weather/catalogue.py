@@ -29,6 +29,14 @@ class Input(NamedTuple):
     def of(cls, path: Path) -> "Input":
         return cls(path, file_stamp(path))
 
+    @property
+    def size(self) -> int:
+        return int(self.stamp.split()[0])
+
+    @property
+    def modified(self) -> int:
+        return int(self.stamp.split()[1])
+
 
 @lru_cache(maxsize=512)
 def fields_of(file: Input, scratch: Path | None) -> list[Field]:
@@ -140,8 +148,9 @@ class Catalogue:
     def offers(self, times: np.ndarray) -> dict[np.datetime64, list[Offer]]:
         """For each day, the files that hold any of these steps. The most recently modified comes first."""
         wanted, by_day = set(times.astype(int).tolist()), defaultdict(list)
-        for name, each in sorted(self.summaries.items(), key=lambda item: -int(item[1]["stamp"].split()[1])):
-            file, days = Input(Path(name), each["stamp"]), defaultdict(list)
+        files = [(Input(Path(name), each["stamp"]), each) for name, each in self.summaries.items()]
+        for file, each in sorted(files, key=lambda pair: -pair[0].modified):
+            days = defaultdict(list)
             for minute in sorted(wanted.intersection(minute for steps in each["minutes"].values() for minute in steps)):
                 days[minute - minute % 1440].append(minute)
             for day, minutes in days.items():

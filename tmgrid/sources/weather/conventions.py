@@ -1,16 +1,15 @@
 """Finding the weather in a dataset, whatever its names, units and axis order."""
 
 import re
-from collections.abc import Hashable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.variables import Status
 from tmgrid.physics.constants import STANDARD_GRAVITY, ZERO_CELSIUS
+from tmgrid.sources.weather.contents import Contents, Variable, dates_of
 from tmgrid.sources.weather.field import Field, NoWeatherError, model_levels_error, projected_grid_error
 
 # Short, long, CMIP, NCEP and standard names, in lower case.
@@ -43,13 +42,13 @@ class ArrayAddress(NamedTuple):
     axes: tuple[str | int, ...]
 
 
-def _units(variable: xr.DataArray) -> str:
-    return re.sub(r"[\s*^_]", "", str(variable.attrs.get("units", "")).lower())
+def _units(variable: Variable | None) -> str:
+    return re.sub(r"[\s*^_]", "", str(variable.attrs.get("units", "")).lower()) if variable else ""
 
 
-def _axis_of(dataset: xr.Dataset, dimension: Hashable) -> str | None:
-    name, coordinate = str(dimension).lower(), dataset[dimension]
-    standard_name = coordinate.attrs.get("standard_name")
+def _axis_of(contents: Contents, dimension: str) -> str | None:
+    name, coordinate = dimension.lower(), contents.variables.get(dimension)
+    standard_name = coordinate and coordinate.attrs.get("standard_name")
     if name in ("lat", "latitude") or standard_name == "latitude" or _units(coordinate) == "degreesnorth":
         return "lat"
     if name in ("lon", "longitude") or standard_name == "longitude" or _units(coordinate) == "degreeseast":
@@ -59,8 +58,10 @@ def _axis_of(dataset: xr.Dataset, dimension: Hashable) -> str | None:
     return None
 
 
-def _pressures(name: str, coordinate: xr.DataArray) -> np.ndarray:
-    levels = coordinate.values.astype(float)
+def _pressures(name: str, coordinate: Variable | None) -> np.ndarray:
+    if not coordinate:
+        raise model_levels_error(name)
+    levels = coordinate.read().astype(float)
     if _units(coordinate) in _HPA_PER_UNIT:
         levels = levels * _HPA_PER_UNIT[_units(coordinate)]
     elif levels.max() <= 200 or _units(coordinate):  # ERA5 has 137 model levels
@@ -72,13 +73,19 @@ def _pressures(name: str, coordinate: xr.DataArray) -> np.ndarray:
     return np.round(levels, 4)
 
 
-def _time_coordinate(name: str, variable: xr.DataArray) -> xr.DataArray:
-    """A forecast's `time` is when it started, so its `valid_time` comes first."""
-    dates = [key for key in variable.coords if variable[key].dtype.kind == "M"]
-    if not dates:
-        raise InputError(f"{name}: {variable.name} has no time coordinate on the ordinary (Gregorian) calendar")
-    times = variable[max(dates, key=lambda key: (key == "valid_time", key in variable.dims, key == "time"))]
-    return times.squeeze() if times.ndim > 1 else times
+def _times(name: str, contents: Contents, variable: Variable) -> tuple[list[str], np.ndarray]:
+    """The steps' dimension, if they have one, and their times. A forecast's `time` is only its start."""
+    keys = [key for key in contents.variables if key in contents.coordinates]
+    for key in sorted(keys, key=lambda key: (key != "valid_time", key not in variable.sizes, key != "time")):
+        time = contents.variables[key]
+        if time.sizes.keys() <= variable.sizes.keys() and (dates := dates_of(time)) is not None:
+            dimensions = [dimension for dimension, size in time.sizes.items() if size > 1 or len(time.sizes) == 1]
+            grain = np.timedelta64(600 if time.dtype == np.float32 else 60, "s")  # float32 days are minutes out
+            times = dates.ravel().astype("M8[s]") + grain // 2
+            return dimensions * (len(dimensions) == 1), (times - (times - np.datetime64(0, "s")) % grain).astype(
+                "M8[m]"
+            )
+    raise InputError(f"{name}: {variable.name} has no time coordinate on the ordinary (Gregorian) calendar")
 
 
 def _status(expver: object) -> Status:
@@ -86,83 +93,82 @@ def _status(expver: object) -> Status:
     return Status.PRELIMINARY if text.strip().lstrip("0") in ("5", "5.0") else Status.FINAL
 
 
-def _model(dataset: xr.Dataset) -> str:
-    text = " ".join(str(value) for value in dataset.attrs.values()).lower()
+def _statuses(contents: Contents, variable: Variable, steps: int) -> list[np.ndarray]:
+    """Each step's status, for each index along an `expver` axis, or once if there is none."""
+    stated = contents.variables.get("expver")
+    expver = np.ravel(stated.read() if stated else variable.attrs.get("GRIB_experimentVersionNumber", ""))
+    versions = expver[:, None] if "expver" in variable.sizes else expver[None]
+    return [np.broadcast_to([_status(value) for value in version], steps).astype(np.int8) for version in versions]
+
+
+def _model(contents: Contents) -> str:
+    text = " ".join(str(value) for value in contents.attrs.values()).lower()
     if re.search(r"kwbc|ncep|\bgfs", text):
         return "gfs"
-    return "era5" if re.search(r"era-?5|ecmf|ecmwf|grib_to_netcdf", text) or "expver" in dataset.variables else ""
+    return "era5" if re.search(r"era-?5|ecmf|ecmwf|grib_to_netcdf", text) or "expver" in contents.variables else ""
 
 
-def _fields_of(path: Path, name: str, dataset: xr.Dataset, variable: xr.DataArray, kind: str) -> list[Field]:
-    axes = {dimension: _axis_of(dataset, dimension) for dimension in variable.dims}
-    dimensions = {axis: dimension for dimension, axis in axes.items()}
+def _unpacking(name: str, variable: Variable, kind: str) -> dict[str, Any]:
+    """How a `Field` turns the stored values into SI units."""
+    units, attrs = _units(variable), variable.attrs
+    if (scale := _SCALES[kind].get(units)) is None:
+        raise InputError(f"{name}: the unit {attrs['units']!r} of {variable.name} is not one that tmgrid knows")
+    fills = [fill for key in ("_FillValue", "missing_value") for fill in np.ravel(attrs.get(key, []))]
+    return {
+        "scale": scale * float(attrs.get("scale_factor", 1)),
+        "offset": scale * float(attrs.get("add_offset", 0)) + (ZERO_CELSIUS if units in _CELSIUS else 0),
+        "wrap": 256.0**variable.dtype.itemsize if str(attrs.get("_Unsigned")).lower() == "true" else 0.0,
+        "fills": tuple(float(fill) for fill in fills if not np.isnan(fill)),
+    }
+
+
+def _fields_of(path: Path, name: str, contents: Contents, variable: Variable, kind: str) -> list[Field]:
+    axes = {dimension: _axis_of(contents, dimension) for dimension in variable.sizes}
+    coordinates = {axis: contents.variables.get(dimension) for dimension, axis in axes.items()}
     if empty := [dimension for dimension, size in variable.sizes.items() if not size]:
         raise InputError(f"{name}: the {empty[0]} axis is empty; was it cut with a slice that runs the wrong way?")
-    levels = _pressures(name, dataset[dimensions["level"]])
-    if not all(dimensions.get(axis) in dataset.coords for axis in ("lat", "lon")):
+    levels = _pressures(name, coordinates["level"])
+    if not ((rows := coordinates.get("lat")) and (columns := coordinates.get("lon"))):
         raise projected_grid_error(name, "projected, or lacks a latitude or longitude axis")
-    time = _time_coordinate(name, variable)
-    if time.ndim == 1:
-        axes[time.dims[0]], dimensions["time"] = "time", time.dims[0]
+    along, times = _times(name, contents, variable)
+    axes |= dict.fromkeys(along, "time")
     for dimension, axis in axes.items():
         if axis is None and dimension != "expver" and variable.sizes[dimension] > 1:
             raise InputError(f"{name}: {variable.name} has a dimension {dimension!r}; select one of its values")
-    grain = np.timedelta64(600 if time.encoding.get("dtype") == np.float32 else 60, "s")  # float32 days are minutes out
-    times = np.atleast_1d(time.values).astype("M8[s]") + grain // 2
-    times = (times - (times - np.datetime64(0, "s")) % grain).astype("M8[m]")
-    lat, lon = (dataset[dimensions[axis]].values.astype(float) for axis in ("lat", "lon"))
-    if np.isnat(times).any() or not ((np.abs(lat) <= 90.001).all() and (np.abs(lon) <= 720).all()):
+    lat, lon = rows.read().astype(float), columns.read().astype(float)
+    dated = (times >= np.datetime64("1700")) & (times < np.datetime64("2262"))  # xarray's range
+    if not (dated.all() and (np.abs(lat) <= 90.001).all() and (np.abs(lon) <= 720).all()):
         raise InputError(f"{name}: some times, latitudes or longitudes are missing or out of range")
-    units = _units(variable)
-    if units not in _SCALES[kind]:
-        raise InputError(
-            f"{name}: the unit {variable.attrs['units']!r} of {variable.name} is not one that tmgrid knows"
-        )
-    scale, attrs = _SCALES[kind][units], variable.attrs
-    chunks = dict(zip(variable.dims, variable.encoding.get("chunksizes") or variable.encoding.get("chunks") or ()))
-    expver = np.ravel(dataset.variables.get("expver", attrs.get("GRIB_experimentVersionNumber", "")))
-    versions = expver[:, None] if "expver" in variable.dims else expver[None]
+    chunks = dict(zip(axes.values(), variable.chunks))
     return [
         Field(
             path=path,
             kind=kind,
             times=times,
-            status=np.broadcast_to([_status(value) for value in version], times.shape).astype(np.int8),
+            status=status,
             levels=levels,
             lat=lat,
             lon=lon,
-            model=_model(dataset),
-            chunks=(
-                chunks.get(dimensions.get("time"), 1),
-                chunks.get(dimensions["lat"], 1),
-                chunks.get(dimensions["lon"], len(lon)),
-            ),
+            model=_model(contents),
+            chunks=(chunks.get("time", 1), chunks.get("lat", 1), chunks.get("lon", len(lon))),
             address=ArrayAddress(
-                str(variable.name),
+                variable.name,
                 tuple(axis or (number if dimension == "expver" else 0) for dimension, axis in axes.items()),
             ),
-            scale=scale * float(attrs.get("scale_factor", 1)),
-            offset=scale * float(attrs.get("add_offset", 0)) + (ZERO_CELSIUS if units in _CELSIUS else 0),
-            wrap=256.0**variable.dtype.itemsize if str(attrs.get("_Unsigned")).lower() == "true" else 0.0,
-            fills=tuple(
-                float(fill)
-                for key in ("_FillValue", "missing_value")
-                for fill in np.ravel(attrs.get(key, []))
-                if not np.isnan(fill)
-            ),
+            **_unpacking(name, variable, kind),
         )
-        for number, version in enumerate(versions)
+        for number, status in enumerate(_statuses(contents, variable, len(times)))
     ]
 
 
-def find_fields(dataset: xr.Dataset, path: Path, name: str) -> list[Field]:
+def find_fields(contents: Contents, path: Path, name: str) -> list[Field]:
     """The temperature, humidity and geopotential on levels. `name` is how errors refer to the dataset."""
     named, by_standard_name = {}, {}
-    for key, variable in dataset.data_vars.items():
-        if any(_axis_of(dataset, dimension) == "level" for dimension in variable.dims):
-            named[_KINDS.get(str(key).lower())] = variable
+    for key, variable in contents.variables.items():
+        if key not in contents.coordinates and any(_axis_of(contents, each) == "level" for each in variable.sizes):
+            named[_KINDS.get(key.lower())] = variable
             by_standard_name[_KINDS.get(str(variable.attrs.get("standard_name")))] = variable
     variables = {kind: variable for kind, variable in (by_standard_name | named).items() if kind}
     if not variables:
         raise NoWeatherError(f"{name}: holds no temperature, humidity or geopotential on pressure levels")
-    return [field for kind, variable in variables.items() for field in _fields_of(path, name, dataset, variable, kind)]
+    return [field for kind, variable in variables.items() for field in _fields_of(path, name, contents, variable, kind)]

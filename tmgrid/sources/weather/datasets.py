@@ -15,6 +15,7 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.parallel import run_all
 from tmgrid.sources.weather.arrays import AXES, read_array
 from tmgrid.sources.weather.choices import Choice, choices_by_step
+from tmgrid.sources.weather.contents import dataset_contents
 from tmgrid.sources.weather.conventions import find_fields
 from tmgrid.sources.weather.cube import CubeReader, shared_levels
 from tmgrid.sources.weather.field import ROLES, Field
@@ -103,7 +104,7 @@ def _on_axes(dataset: xr.Dataset, field: Field) -> xr.DataArray:
 def chosen_fields(dataset: xr.Dataset) -> list[tuple[Field, xr.DataArray]]:
     """Temperature, humidity and geopotential as (time, level, lat, lon). Final data win along an `expver` axis."""
     name = dataset.encoding.get("source", "the dataset")
-    fields, chosen = find_fields(dataset, Path(name), name), []
+    fields, chosen = find_fields(dataset_contents(dataset), Path(name), name), []
     for role, kinds in ROLES.items():
         if not (kind := next((kind for kind in kinds if any(field.kind == kind for field in fields)), None)):
             raise InputError(f"{name}: no {role} ({' or '.join(kinds)}) on pressure levels")
