@@ -32,7 +32,8 @@ def positions(table: pd.DataFrame) -> np.ndarray:
 
 def distinct_sites(samples: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """The first row at each position, and each sample's index among them. Terrain features are the same at a site."""
-    _, first, site = np.unique(samples[["lat", "lon", "height"]], axis=0, return_index=True, return_inverse=True)
+    site = samples.groupby(["lat", "lon", "height"], dropna=False).ngroup().to_numpy()
+    first = np.unique(site, return_index=True)[1]
     return samples.iloc[first], site
 
 

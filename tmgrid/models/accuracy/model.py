@@ -2,14 +2,17 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
 
 from tmgrid.core.errors import InputError
+from tmgrid.core.parallel import run_all
 from tmgrid.core.training_recipe import ModelSettings
 from tmgrid.core.variables import ACCURACY
 from tmgrid.models.accuracy.estimator import Estimator, Mean
@@ -38,10 +41,18 @@ class Provenance:
     simulated: bool = False
 
 
-def _held_out(estimator: Estimator, samples: pd.DataFrame, fold: np.ndarray) -> np.ndarray:
-    estimates = np.empty(len(samples))
-    for number in np.unique(fold):
-        estimates[fold == number] = estimator.refit(samples[fold != number]).predict(samples[fold == number])
+def _held_out(estimator: Estimator, samples: pd.DataFrame, folds: np.ndarray) -> np.ndarray:
+    """For each way of dealing the samples (way, sample), their estimates by the other folds."""
+
+    def estimate(others: pd.DataFrame, held: pd.DataFrame) -> np.ndarray:
+        return estimator.refit(others).predict(held)
+
+    masks = [(way, fold == number) for way, fold in enumerate(folds) for number in np.unique(fold)]
+    with threadpool_limits(1):  # these matrices are too small for BLAS to share out well
+        parts = run_all([partial(estimate, samples[~held], samples[held]) for _, held in masks])
+    estimates = np.empty(folds.shape)
+    for (way, held), part in zip(masks, parts):
+        estimates[way, held] = part
     return estimates
 
 
@@ -90,9 +101,9 @@ class AccuracyModel:
         rng = np.random.default_rng(seed)
         fold = block_folds(samples, FOLDS, rng)
         estimator = ESTIMATORS[settings.name].fit(samples, settings, rng)
-        away = _held_out(estimator, samples, fold)
         months, month = np.unique(samples["time"].to_numpy().astype("M8[M]"), return_inverse=True)
-        at_stations = _held_out(estimator, samples, month % FOLDS) if len(months) > 1 else away
+        estimates = _held_out(estimator, samples, np.array([fold, month % FOLDS] if len(months) > 1 else [fold]))
+        away, at_stations = estimates[0], estimates[-1]
         return cls(
             name=settings.title,
             kind=settings.name,

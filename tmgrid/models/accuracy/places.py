@@ -13,12 +13,18 @@ def spread_out(points: np.ndarray, spacing: float, most: int | None = None) -> t
     """Some of the points, more than `spacing` apart and taken farthest first, and each point's nearest among them."""
     chosen = [0]
     nearest = np.zeros(len(points), int)
-    distance = np.linalg.norm(points - points[0], axis=1)
-    while distance.max() > spacing and len(chosen) != most:
-        chosen.append(int(distance.argmax()))
-        to_newest = np.linalg.norm(points - points[chosen[-1]], axis=1)
-        nearest[to_newest < distance] = len(chosen) - 1
-        distance = np.minimum(distance, to_newest)
+    axes = np.ascontiguousarray(points.T)
+
+    def squared_distances_to(point: int) -> np.ndarray:
+        offsets = axes - axes[:, point, None]
+        return np.einsum("ap,ap->p", offsets, offsets)
+
+    squares = squared_distances_to(0)
+    while squares.max() > spacing**2 and len(chosen) != most:
+        chosen.append(int(squares.argmax()))
+        to_newest = squared_distances_to(chosen[-1])
+        nearest[to_newest < squares] = len(chosen) - 1
+        np.minimum(squares, to_newest, out=squares)
     return points[chosen], nearest
 
 

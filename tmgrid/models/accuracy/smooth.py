@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from tmgrid.models.accuracy.evidence import fit_by_evidence
+from tmgrid.models.accuracy.evidence import STEPS, fit_by_evidence
 from tmgrid.models.accuracy.inputs import (
     TERRAIN,
     WEATHER,
@@ -28,6 +28,7 @@ from tmgrid.models.accuracy.places import spread_out
 
 CURVE_KNOTS = np.linspace(-2, 2, 5)  # in standard deviations
 SURFACE_KNOTS = 80
+FOLD_STEPS = 8  # later steps only shrink idle terms further, which hardly moves the errors that size the interval
 WIDE_KM, NARROW_KM = 800.0, 300.0
 _OF_PLACE = (*TERRAIN, "lat")
 _PAIRED = (
@@ -36,12 +37,12 @@ _PAIRED = (
 )
 
 
-def _inputs(table: pd.DataFrame) -> pd.DataFrame:
-    inputs = table[[*present(WEATHER, table), *_OF_PLACE]].astype(float)
+def _inputs(table: pd.DataFrame) -> dict[str, np.ndarray]:
+    inputs = {name: table[name].to_numpy(float) for name in (*present(WEATHER, table), *_OF_PLACE)}
     phase = 2 * np.pi / 12 * (inputs.pop("month") - 1)
     for name in ("near_roughness", "far_roughness"):  # to a slope, which is far less skewed
         inputs[name] = np.sqrt(np.maximum(inputs[name] - 1, 0))
-    return inputs.assign(season_cos=np.cos(phase), season_sin=np.sin(phase))
+    return inputs | {"season_cos": np.cos(phase), "season_sin": np.sin(phase)}
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,13 @@ class Range:
 
     @classmethod
     def of(cls, samples: pd.DataFrame) -> Self:
-        values = _inputs(samples).to_numpy()
+        values = np.array([*_inputs(samples).values()]).T
         return cls(values.min(axis=0), values.max(axis=0), Scaling.of(values))
 
     def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
         inputs = _inputs(table)
-        return pd.DataFrame(self.scaling(inputs.to_numpy().clip(self.low, self.high)), columns=inputs.columns)
+        values = np.array([*inputs.values()]).T.clip(self.low, self.high)
+        return pd.DataFrame(self.scaling(values), columns=list(inputs), copy=False)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ class Surface:
         return cls(knots, axes[:, kept] / np.sqrt(strengths[kept]))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        return np.exp(np.maximum(-0.5 * squared_distances(points, self.knots), -50)) @ self.whitening
+        bumps = squared_distances(points, self.knots)
+        np.minimum(bumps, 100, out=bumps)
+        bumps *= -0.5
+        return np.exp(bumps, out=bumps) @ self.whitening
 
 
 def _lines_and_curves(scaled: pd.DataFrame) -> np.ndarray:
@@ -108,11 +113,11 @@ class Terms:
     narrow: Surface
 
     @classmethod
-    def of(cls, samples: pd.DataFrame, site: np.ndarray, target: np.ndarray) -> Self:
+    def of(cls, samples: pd.DataFrame, site: np.ndarray, target: np.ndarray, steps: int) -> Self:
         inputs, points = Range.of(samples), positions(samples)
         scaled = inputs(samples)
         curves = _lines_and_curves(scaled)
-        first_fit = fit_by_evidence(_groups(curves), site, target).coefficients.reshape(len(curves), -1)
+        first_fit = fit_by_evidence(_groups(curves), site, target, steps).coefficients.reshape(len(curves), -1)
         relevance = np.einsum("isc,ic->si", curves, first_fit).std(axis=0)
         relevance /= np.linalg.norm(relevance) + 1e-12
         totals = _totals(scaled, curves, first_fit)
@@ -150,18 +155,25 @@ class Smooth:
 
     @classmethod
     def fit(cls, samples: pd.DataFrame, settings: Any = None, rng: np.random.Generator | None = None) -> Self:
+        return cls._fit(samples, STEPS)
+
+    @classmethod
+    def _fit(cls, samples: pd.DataFrame, steps: int) -> Self:
         sites, site = distinct_sites(samples)
         observed = samples["ztd_rms"].to_numpy(float)
-        terms = Terms.of(samples, site, np.log(observed))
-        fit = fit_by_evidence(terms(samples), site, np.log(observed))
+        terms = Terms.of(samples, site, np.log(observed), steps)
+        fit = fit_by_evidence(terms(samples), site, np.log(observed), steps)
         model = cls(terms, fit.intercept, fit.coefficients, positions(sites), fit.offsets, fit.offset_variance, 1.0)
-        return replace(model, factor=observed.sum() / model.predict(samples).sum())
+        return replace(model, factor=observed.sum() / np.exp(fit.fitted + model._offsets(samples)).sum())
 
     def refit(self, samples: pd.DataFrame) -> Self:
-        return self.fit(samples)
+        return self._fit(samples, FOLD_STEPS)
 
-    def predict(self, features: pd.DataFrame) -> np.ndarray:
+    def _offsets(self, features: pd.DataFrame) -> np.ndarray:
         distance, nearest = KDTree(self.sites).query(positions(features))
         known = at_station(distance)
-        offset = known * self.site_offsets[nearest] + (1 - known) * self.site_variance / 2
-        return self.factor * np.exp(self.intercept + np.hstack(self.terms(features)) @ self.coefficients + offset)
+        return known * self.site_offsets[nearest] + (1 - known) * self.site_variance / 2
+
+    def predict(self, features: pd.DataFrame) -> np.ndarray:
+        logarithm = self.intercept + np.hstack(self.terms(features)) @ self.coefficients
+        return self.factor * np.exp(logarithm + self._offsets(features))
