@@ -68,6 +68,7 @@ def load(tmp_path):
         ("name: box", "name: &a [*a]", "aliases expand past the limit"),
         ("name: box", "name: " + "[" * 5000, "nested over 20 deep"),
         pytest.param("name: box", "#" * 300_000, "over the limit of 200 kB", id="large"),
+        (RECIPE, "target: tm\ndata: {source: igra}\n", "is a training recipe, but a build recipe is needed"),
         (RECIPE, "# nothing\n", "is empty"),
         (RECIPE, "station,lat\n", "is not a recipe"),
     ],

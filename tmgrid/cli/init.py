@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tmgrid.core.sizes import counted
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path)
@@ -11,5 +13,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from tmgrid.api.products import init
 
-    print(f"{len(init(args.folder))} files copied to {args.folder}; any already there were kept.")
+    print(f"{counted(len(init(args.folder)), 'file')} copied to {args.folder}; any already there were kept.")
     print(f"Try: tmgrid build {args.folder / 'demo.yaml'}")

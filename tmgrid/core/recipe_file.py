@@ -23,6 +23,9 @@ from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.recipe_errors import complaints, nearest, unknown_key
 from tmgrid.core.recipe_yaml import Document, Place, read_yaml, spell
 
+# Each kind of recipe has one of these keys.
+_KINDS = {"resolutions": "a build recipe", "data": "a training recipe"}
+
 
 class Section(BaseModel):
     """A part of a recipe. Unknown keys are errors."""
@@ -96,8 +99,15 @@ def _refusal(document: Document, found: dict[Place, str]) -> RecipeError:
     return RecipeError("\n".join(lines))
 
 
+def _check_kind(document: Document, kind: type[RecipeFile]) -> None:
+    found, wanted = (_KINDS.keys() & keys for keys in (document.data, kind.model_fields))
+    if found and wanted and not found & wanted:
+        raise RecipeError(f"{document.path}: is {_KINDS[found.pop()]}, but {_KINDS[wanted.pop()]} is needed here")
+
+
 def load_recipe(path: str | Path, kind: type[AnyRecipe]) -> AnyRecipe:
     document = read_yaml(Path(path).absolute())
+    _check_kind(document, kind)
     try:
         recipe = kind.model_validate(document.data, context={"folder": document.path.parent})
     except ValidationError as error:

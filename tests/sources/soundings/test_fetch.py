@@ -92,6 +92,11 @@ def test_a_wrong_address_is_not_remembered_as_absent_soundings(server):
     assert len(fetch_wyoming(stations=[6610], **DAYS)) == 2
 
 
+def test_a_station_that_wyoming_lacks_is_named(server, caplog):
+    assert len(fetch_wyoming(stations=[6610, 6611], **DAYS)) == 2
+    assert "no sounding of 06611" in caplog.text
+
+
 def test_wyoming_refuses_bulk_requests(server):
     with pytest.raises(RecipeError, match="Use igra"):
         fetch_wyoming(stations=range(50000, 50080), start=date(2015, 1, 1), end=date(2019, 1, 1))

@@ -168,6 +168,8 @@ def fetch_wyoming(
         if any(found.values()):  # else the address may be wrong, and its 404s say nothing about the soundings
             for time in (time for time, path in found.items() if not path):
                 _remember_absence(station, time)
+        elif len(numbers) > 1:
+            log.warning("Wyoming has no sounding of %s from %s to %s", station, start, end)
         paths += [path for path in found.values() if path]
     if not paths:
         raise InputError(f"Wyoming has no sounding of {', '.join(numbers)} from {start} to {end}")
