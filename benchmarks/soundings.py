@@ -19,14 +19,14 @@ VIENNA = 321  # soundings in the real file
 PEER_SAMPLE = 100
 
 
-def _archive(path: Path, text: bytes, count: int) -> Path:
+def _archive(path: Path, text: bytes, count: int, first: int = 0) -> Path:
     """One ZIP, as IGRA serves a station's record."""
     with (
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
         archive.open("data.txt", "w") as file,
     ):
         for copy in range(-(-count // VIENNA)):
-            file.write(text.replace(b"AUM00011035", b"AUM%08d" % copy))
+            file.write(text.replace(b"AUM00011035", b"AUM%08d" % (first + copy)))
     return path
 
 
@@ -82,6 +82,7 @@ def cases(work: Path, real_data: Path) -> Iterator[Case]:
         tenfold=lambda: tmgrid.read_soundings(large),
         note=f"MetPy's PWV is {excess:+.1%} in the median: it integrates the mixing ratio, at standard gravity",
     )
+    network = [work / f"network-{n}.zip" for n in range(10)]  # as one archive, they would be past the limit
     yield Case(
         "tmgrid soundings, 50,000 IGRA",
         command("soundings", large, "-o", work / "large.csv"),
@@ -89,6 +90,8 @@ def cases(work: Path, real_data: Path) -> Iterator[Case]:
         lambda: scaled_peer(50_000),
         faster=2,
         within=5,
+        tenfold=command("soundings", *network, "-o", work / "network.csv"),
+        prepare=lambda: [_archive(path, text, 50_000, first=1000 * n) for n, path in enumerate(network)],
     )
     year = real_data / "soundings/wyoming/brisbane-2015.html.gz"
     years = work / "years.html"
