@@ -14,9 +14,8 @@ AREAS = ("build", "peers", "terrain", "soundings", "tm_models", "accuracy", "sta
 def _row(case: Case) -> str:
     if case.prepare:
         case.prepare()
-    ours, memory = measure(case.ours, case.repeats)
-    peer = measure(case.peer, case.repeats)[0] if case.peer else None
-    growth = f"{measure(case.tenfold, min(case.repeats, 2))[0] / ours:.1f}" if case.tenfold else ""
+    memory, ours, peer, tenfold = measure(case)
+    growth = f"{tenfold / ours:.1f}" if tenfold else ""
     goals = []
     if case.faster and peer:
         goals.append(f"{case.faster:.3g}x {'met' if peer / ours >= case.faster else 'MISSED'}")

@@ -1,10 +1,12 @@
 """What a benchmark is, and how it is measured."""
 
+import math
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from benchmarks.memory import PeakMemory
 
@@ -51,8 +53,28 @@ def seconds(work: Work) -> float:
     return result if isinstance(result, Seconds) else time.perf_counter() - start
 
 
-def measure(work: Work, repeats: int) -> tuple[float, int]:
-    """The best time, and the peak memory in bytes that the work added, child processes included."""
+def _best_of_a_moment(work: Work) -> float:
+    """Quick work runs again and again, so that one hiccup does not decide its time."""
+    end, best = time.perf_counter() + 0.3, seconds(work)
+    while time.perf_counter() < end:
+        best = min(best, seconds(work))
+    return best
+
+
+class Measured(NamedTuple):
+    """Best times in seconds, and the peak memory in bytes that ours added, child processes included."""
+
+    memory: int
+    ours: float
+    peer: float | None
+    tenfold: float | None
+
+
+def measure(case: Case) -> Measured:
+    """The sides take turns, so that a slow spell of the machine falls on all of them."""
     with PeakMemory() as memory:
-        best = min(seconds(work) for _ in range(repeats))
-    return best, memory.peak
+        best = {"ours": _best_of_a_moment(case.ours)}
+    for side in (["ours", "peer", "tenfold"] * case.repeats)[1:]:
+        if work := getattr(case, side):
+            best[side] = min(best.get(side, math.inf), _best_of_a_moment(work))
+    return Measured(memory.peak, best["ours"], best.get("peer"), best.get("tenfold"))

@@ -4,8 +4,10 @@ import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
 
 from tmgrid.cli import main
+from tmgrid.core.errors import TmgridError
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
@@ -17,7 +19,17 @@ def _reuse_freed_memory() -> None:
             library.mallopt(option, value)
 
 
+def _house_matplotlib() -> None:
+    """With no home to write in, as under cron, it would warn and list the fonts again on every run."""
+    if "MPLCONFIGDIR" not in os.environ and not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
+        from tmgrid.sources.cache import cache_dir
+
+        with suppress(TmgridError, OSError):
+            os.environ["MPLCONFIGDIR"] = str(cache_dir() / "matplotlib")
+
+
 def program() -> None:
+    _house_matplotlib()
     _reuse_freed_memory()
     gc.set_threshold(50_000)  # the libraries make millions of objects as they load, and none is garbage
     status = main()

@@ -111,6 +111,15 @@ def test_nights_from_arco_with_a_nan_hour_and_stale_attributes(tmp_path, clock, 
         assert_equals_a_fresh_build(path, "arco", monkeypatch)
 
 
+@pytest.mark.parametrize("name", ["t", "z"])
+def test_an_impossible_download_is_asked_for_again(tmp_path, cds, capsys, name):
+    path = recipe(tmp_path, start="2020-01-01", end="2020-01-01", step="1d")
+    cds.encode = lambda data: as_netcdf(data.assign({name: data[name].copy(data=0 * data[name].values)}))
+    assert build(path) == 75 and "from cds is unusable" in capsys.readouterr().err
+    cds.encode = as_netcdf
+    assert build(path) == 0 and (product(path).status == 2).all()
+
+
 def test_a_source_that_has_stalled_is_a_problem_for_those_who_await_more(tmp_path, clock, monkeypatch, capsys):
     with ArcoServer(final_stop="2023-10-31", stop="2024-01-05") as arco:
         monkeypatch.setenv("TMGRID_ARCO_URL", arco.url)

@@ -79,6 +79,32 @@ def test_a_replaced_final_file_is_noticed(tmp_path):
     assert_like_fresh_build(recipe)
 
 
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_only_the_new_and_changed_days_of_a_zarr_store_are_built(tmp_path, capsys, zarr_format):
+    recipe, path = write_recipe(tmp_path), tmp_path / "era5/a.zarr"
+    cube = weather(hours("2020-01-01", 16, "6h")).drop_vars(["expver", "number"]).drop_encoding().chunk(valid_time=2)
+    cube.isel(valid_time=slice(12)).to_zarr(path, zarr_format=zarr_format, consolidated=False)
+    assert build(recipe) == 0
+    cube.isel(valid_time=slice(12, None)).to_zarr(path, append_dim="valid_time", consolidated=False)
+    assert build(recipe) == 0 and ": 4 steps to build (2020-01-04" in capsys.readouterr().err
+    warmer = (cube[["t"]].isel(valid_time=slice(4, 6)) + 1).drop_vars(list(cube.coords))
+    warmer.to_zarr(path, region={"valid_time": slice(4, 6)}, consolidated=False)
+    assert build(recipe) == 0 and ": 4 steps to build (2020-01-02" in capsys.readouterr().err
+    assert_like_fresh_build(recipe)
+
+
+def test_a_day_that_fails_takes_nothing_from_those_built_with_it(tmp_path, caplog):
+    recipe = write_recipe(tmp_path, resolutions=[1, 0.5])
+    put(tmp_path, "a.nc", "2020-01-01", 48, expver="0005")
+    assert build(recipe) == 0
+    before = stored(tmp_path)
+    (tmp_path / "out/0p50/tm.zarr/pwv/0.0.0").write_bytes(b"damaged")
+    put(tmp_path, "b.nc", "2020-01-01", 48)
+    assert build(recipe) == 1 and "pwv/0.0.0" in caplog.text
+    assert stored(tmp_path).status.values.tolist() == [1] * 24 + [2] * 24
+    xr.testing.assert_equal(*(each.isel(time=slice(24)) for each in (before, stored(tmp_path))))
+
+
 def test_a_partly_nan_step_is_a_hole_until_it_heals(tmp_path, caplog):
     recipe, cube = write_recipe(tmp_path), weather(hours("2020-01-01", 5))
     cube.t[2, 6, 2, 2] = cube.t[4] = np.nan

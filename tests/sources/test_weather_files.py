@@ -171,6 +171,35 @@ def test_layouts_read_alike(tmp_path, layout, expected):
         assert_close(tmgrid.integrate(tmgrid.open_weather(tmp_path / "era5/*"), expected.height), expected)
 
 
+@pytest.mark.parametrize(
+    ("units", "first"),
+    [
+        ("hours since 1900-01-01 00:00:00.0", 1051896),
+        ("hours since 2019-12-31 18", 6),
+        ("Hour since 2020-01-01T02:00:00+08:00", 6),
+        ("hours since 20191231", 24),
+        ("hours since 1-1-1 00:00:0.0", 17067072 + 26298 * 24),  # NCEP's, from its value for 1948
+    ],
+)
+def test_time_units(tmp_path, units, first):
+    cube = plain(weather(TIMES)).assign_coords(valid_time=("valid_time", first + np.arange(4.0), {"units": units}))
+    cube.to_netcdf(tmp_path / "a.nc")
+    assert all((field.times == TIMES).all() for field in scan_file(tmp_path / "a.nc"))
+
+
+def test_a_time_that_is_a_fill_value_is_refused(tmp_path):
+    time = "valid_time", np.int32([0, 1, 2, -2147483647]), {"units": "hours since 2020-01-01"}
+    plain(weather(TIMES)).assign_coords(valid_time=time).to_netcdf(tmp_path / "a.nc")
+    with pytest.raises(tmgrid.TmgridError, match="some times"):
+        scan_file(tmp_path / "a.nc")
+
+
+def test_a_folder_stands_for_its_files(tmp_path):
+    put(tmp_path, "a.nc", "2020-01-01", 4)
+    assert build(write_recipe(tmp_path, weather={"source": "files", "paths": ["era5"]})) == 0
+    assert (stored(tmp_path).time == TIMES).all() and (tmgrid.open_weather(tmp_path / "era5").time == TIMES).all()
+
+
 def test_expver_as_a_dimension(tmp_path, expected):
     final, early = (plain(weather(TIMES, expver=expver)).rename(OLD_NAMES) for expver in ("0001", "0005"))
     both = xr.concat([final.where(final.time < TIMES[2]), early.where(early.time > TIMES[0])], "expver")

@@ -10,7 +10,7 @@ import xarray as xr
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.grid import Grid, Region, check_size
 from tmgrid.core.recipe import ConstantsName
-from tmgrid.core.recipe_file import from_arguments, matching_files
+from tmgrid.core.recipe_file import from_arguments
 from tmgrid.core.source_recipe import BundledTerrain, Files
 from tmgrid.core.variables import QUANTITIES, VARIABLES
 from tmgrid.physics.constants import REFRACTIVITY
@@ -19,6 +19,7 @@ from tmgrid.sources.weather.catalogue import Catalogue, Input, fields_of
 from tmgrid.sources.weather.datasets import chosen_fields, integrate_arrays, lazy_cube
 from tmgrid.sources.weather.origins import DEMO_FILE
 from tmgrid.sources.weather.sampling import Targets
+from tmgrid.sources.weather.scan import weather_files
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -32,9 +33,9 @@ def open_weather(paths: Paths = DEMO_FILE) -> xr.Dataset:
     """Any weather files that `tmgrid build` reads, as one lazy cube. Without paths, the coarse demo step.
 
     It has `t` (K), `q` (kg/kg) and `z` (m2/s2) on (time, level, lat, lon). Levels are in hPa from the ground up,
-    and latitude and longitude ascend. Paths may hold wildcards.
+    and latitude and longitude ascend. Paths may hold wildcards, or name a folder.
     """
-    files = matching_files(_patterns(paths))
+    files = weather_files(_patterns(paths))
     catalogue = Catalogue.of(files, {}, None)
     if catalogue.refused or catalogue.damaged or catalogue.lacking(catalogue.times()) or not len(catalogue.times()):
         raise InputError("\n".join(catalogue.faults()))

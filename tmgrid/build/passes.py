@@ -43,14 +43,15 @@ class Pass:
     publisher: Publisher
     provider: Provider | None
     outcome: Outcome
+    deadline: float  # on `time.monotonic`
     _deliveries: dict[np.datetime64, Delivery] = field(default_factory=dict)
 
     def _fetched(self, days: Sequence[DayPlan]) -> Iterator[list[DayPlan]]:
         if not (requests := {day.day: day for day in days if day.request}):
             return
         assert self.provider
-        deadline = time.monotonic() + self.blueprint.deadline - time.time()
-        with closing(self.provider.fetch([day.request for day in requests.values() if day.request], deadline)) as fetch:
+        wanted = [day.request for day in requests.values() if day.request]
+        with closing(self.provider.fetch(wanted, self.deadline)) as fetch:
             for delivery in fetch:
                 day = requests[day_of(delivery.request.times[0])]
                 if delivery.problem:
@@ -65,9 +66,15 @@ class Pass:
             for job in jobs:
                 yield [DayTask(day, [records.day(day.day) for records in self.publisher.held.records]) for day in job]
 
+    def _release(self, provider: Provider, staged: StagedDay) -> None:
+        provider.release(delivery := self._deliveries.pop(staged.plan.day))
+        reached = np.min([product.store.status_at(delivery.request.times) for product in self.publisher.products], 0)
+        if staged.changes and (problem := provider.discard_unusable(delivery, reached)):
+            self.outcome.fetch_problems[staged.plan.day] = problem
+
     def _account_for(self, staged: StagedDay) -> None:
         if self.provider and staged.plan.day in self._deliveries:
-            self.provider.release(self._deliveries.pop(staged.plan.day))
+            self._release(self.provider, staged)
         self.outcome.problems += staged.damaged.values()
         self.outcome.errors += [staged.error] if staged.error else []
         if any(change.status is not None for change in staged.changes):

@@ -42,7 +42,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Holdings:
+class OutputState:
     """What the output holds already. A grid that has no store yet has None."""
 
     stores: Sequence[Store | None]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tmgrid.build.plan import DayPlan, Holdings, Plan
+from tmgrid.build.plan import DayPlan, OutputState, Plan
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.sources.weather.catalogue import Catalogue, Offer
@@ -16,19 +16,19 @@ from tmgrid.storage.files import read_json, write_json
 log = logging.getLogger(__name__)
 
 
-def _unseen_minutes(day: np.datetime64, offers: list[Offer], held: Holdings) -> set[int]:
+def _unseen_minutes(day: np.datetime64, offers: list[Offer], held: OutputState) -> set[int]:
     records = [*held.records, held.station_records] if held.stations else held.records
     afresh = None in held.stores or held.lacks_stations(day)
     unseen: set[int] = set()
     for inputs in [{}] if afresh else [each.day(day).get("inputs", {}) for each in records]:
-        for file, minutes, _ in offers:
-            stamp, seen = inputs.get(str(file.path), ("", ()))
-            if (stamp, seen) != (file.stamp, minutes):
-                unseen.update(set(minutes).difference(seen if stamp == file.stamp else ()))
+        for offer in offers:
+            stamp, seen = inputs.get(str(offer.file.path), ("", ()))
+            if (stamp, seen) != (offer.stamp, offer.minutes):
+                unseen.update(set(offer.minutes).difference(seen if stamp == offer.stamp else ()))
     return unseen
 
 
-def _catalogue(recipe: BuildRecipe, held: Holdings, scratch: Path | None) -> Catalogue:
+def _catalogue(recipe: BuildRecipe, held: OutputState, scratch: Path | None) -> Catalogue:
     try:
         paths = local_files(recipe)
     except InputError as error:
@@ -48,7 +48,7 @@ def _catalogue(recipe: BuildRecipe, held: Holdings, scratch: Path | None) -> Cat
     return catalogue
 
 
-def plan_files(recipe: BuildRecipe, held: Holdings, scratch: Path | None) -> tuple[Plan, Catalogue]:
+def plan_files(recipe: BuildRecipe, held: OutputState, scratch: Path | None) -> tuple[Plan, Catalogue]:
     """Without `scratch`, nothing is written."""
     catalogue, store = _catalogue(recipe, held, scratch), held.any_store
     offered = catalogue.times()

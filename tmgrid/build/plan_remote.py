@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tmgrid.build.plan import DayPlan, Holdings, Plan
+from tmgrid.build.plan import DayPlan, OutputState, Plan
 from tmgrid.core import period as clock
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.period import day_of
@@ -26,10 +26,10 @@ _ERA5_START = np.datetime64("1940-01-01T00:00")
 
 
 def offers_of(paths: list[Path], times: np.ndarray) -> list[Offer]:
-    return [Offer(Input.of(path), times.astype(int).tolist(), False) for path in paths]
+    return [Offer(file, times.astype(int).tolist(), False, file.stamp) for file in map(Input.of, paths)]
 
 
-def plan_remote(recipe: BuildRecipe, held: Holdings, provider: Provider, *, dry_run: bool) -> Plan:
+def plan_remote(recipe: BuildRecipe, held: OutputState, provider: Provider, *, dry_run: bool) -> Plan:
     assert isinstance(recipe.weather, RemoteWeather)
     if not (recipe.time and recipe.time.start):
         raise RecipeError(f"{recipe.path}: time: {recipe.weather.source} needs a start, such as time: {{start: -45d}}")
@@ -104,7 +104,7 @@ def _within_limit(
         )
 
 
-def _add_new_stations(plan: Plan, held: Holdings, provider: Provider) -> None:
+def _add_new_stations(plan: Plan, held: OutputState, provider: Provider) -> None:
     """A station added later starts from the days that the cache still holds."""
     store, planned = held.any_store, {day.day: day for day in plan.days}
     assert store

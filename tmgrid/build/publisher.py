@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmgrid.build.plan import Holdings
+from tmgrid.build.plan import OutputState
 from tmgrid.output.exports import Exporter
 from tmgrid.output.index_page import Section, render_index
 from tmgrid.output.product import Product
@@ -24,10 +24,13 @@ if TYPE_CHECKING:
 def _with_inputs(record: dict[str, Any], staged: StagedDay) -> dict[str, Any]:
     """A file that could not be read, or was part of an error, is not recorded, so the next run tries it again."""
     inputs = dict(record.get("inputs", {}))
-    for file, minutes, _ in staged.plan.offers:
-        if file.path not in staged.damaged and not staged.error:
-            stamp, seen = inputs.get(str(file.path), ("", []))
-            inputs[str(file.path)] = [file.stamp, sorted({*minutes, *(seen if stamp == file.stamp else [])})]
+    for offer in staged.plan.offers:
+        if offer.file.path not in staged.damaged and not staged.error:
+            stamp, seen = inputs.get(str(offer.file.path), ("", []))
+            inputs[str(offer.file.path)] = [
+                offer.stamp,
+                sorted({*offer.minutes, *(seen if stamp == offer.stamp else [])}),
+            ]
     return record | {"inputs": inputs}
 
 
@@ -47,7 +50,7 @@ def _stage_index(old: Store, changes: dict[np.datetime64, GridChange], folder: P
 class Publisher:
     """`products` follow the disk, commit by commit."""
 
-    def __init__(self, products: list[Product], held: Holdings) -> None:
+    def __init__(self, products: list[Product], held: OutputState) -> None:
         self.products, self.held, self._layout = products, held, products[0].layout
 
     def _stage_station_records(self, days: list[StagedDay], stage: Path) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tmgrid.build import tm_models
-from tmgrid.build.plan import DayPlan, Holdings, Outcome
+from tmgrid.build.plan import DayPlan, Outcome, OutputState
 from tmgrid.build.plan_files import plan_files
 from tmgrid.build.plan_remote import plan_remote
 from tmgrid.build.products import KeptTerrain, open_product, open_stores
@@ -63,14 +63,14 @@ class Run:
     def __init__(self, recipe: BuildRecipe, *, dry_run: bool) -> None:
         layout, stores = recipe.layout, open_stores(recipe)
         self._recipe, self._provider = recipe, provider_of(recipe)
-        self._deadline = time.time() + (recipe.deadline.total_seconds() if recipe.deadline else math.inf)
+        self._deadline = time.monotonic() + (recipe.deadline.total_seconds() if recipe.deadline else math.inf)
         self._stations = station_list(recipe, with_gnss=not dry_run)
         records = [Records(layout.folder(grid)) for grid in recipe.grids]
         for store, each in zip(stores, records):
             if not (store or dry_run):  # the records of a store that was deleted
                 each.clear()
         digest = "" if dry_run and recipe.accuracy else self._stations.digest
-        self._held = Holdings(stores, records, Records(layout.stations), digest, read_json(layout.notes))
+        self._held = OutputState(stores, records, Records(layout.stations), digest, read_json(layout.notes))
         self._catalogue = Catalogue()
         self._model_problems: list[str] = []
         if self._provider:
@@ -87,30 +87,43 @@ class Run:
         times = np.sort(np.concatenate([day.times for day in plan.days]))
         stored = size_text((self._held.status_at(times) == 0).sum() * estimated_step_bytes(recipe))
         work = f"{counted(len(times), 'step')} to build ({describe_times(times, plan.step)})"
-        log.info("%s: %s; about %s to download and %s to store", recipe.name, work, size_text(plan.download), stored)
+        download = f"{size_text(plan.download)} to download and " if plan.download else ""
+        log.info("%s: %s; about %s%s to store", recipe.name, work, download, stored)
 
-    def _pass(self, publisher: Publisher, days: list[DayPlan], options: RunOptions) -> bool:
-        """Build these days, and fill in the models wherever they are lacking. Returns whether there was work."""
-        models, self._model_problems = tm_models.available(self._recipe)
-        digests, planned = {model.variable: model.digest for model in models}, {day.day for day in days}
-        lacking = {
+    def _days_lacking(self, publisher: Publisher, models: list[tm_models.GridModel]) -> set[np.datetime64]:
+        """The stored days without these models' current values."""
+        digests = {model.variable: model.digest for model in models}
+        return {
             day
             for product, records in zip(publisher.products, self._held.records)
             for day in (product.store.days() if models else [])
             if not digests.items() <= records.day(day).get("models", {}).items()
         }
-        if days := days + [DayPlan(day) for day in sorted(lacking - planned, reverse=True)]:
-            from tmgrid.build.job import Blueprint
-            from tmgrid.build.passes import Pass
 
-            recipe, products = self._recipe, publisher.products
-            ends = [
-                times[-1] for times in (*(day.times for day in days), *(p.store.times for p in products)) if len(times)
-            ]
-            constants, (names, places, _) = REFRACTIVITY[recipe.constants], self._stations
-            blueprint = Blueprint(recipe.layout, products, models, constants, names, places, max(ends), self._deadline)
-            Pass(blueprint, publisher, self._provider, self._outcome).run(days, options.scheduler, options.progress)
-        return bool(days)
+    def _pass(self, publisher: Publisher, days: list[DayPlan], options: RunOptions) -> bool:
+        """Build these days, and fill in the models wherever they are lacking. Returns whether there was work."""
+        models, self._model_problems = tm_models.available(self._recipe)
+        unplanned = self._days_lacking(publisher, models) - {day.day for day in days}
+        days = days + [DayPlan(day) for day in sorted(unplanned, reverse=True)]
+        if not days:
+            return False
+        from tmgrid.build.job import Blueprint
+        from tmgrid.build.passes import Pass
+
+        steps = [*(day.times for day in days), *(product.store.times for product in publisher.products)]
+        blueprint = Blueprint(
+            layout=self._recipe.layout,
+            products=publisher.products,
+            models=models,
+            constants=REFRACTIVITY[self._recipe.constants],
+            station_names=self._stations.names,
+            station_places=self._stations.places,
+            newest=np.concatenate(steps).max(),
+            deadline=time.time() + self._deadline - time.monotonic(),
+        )
+        work = Pass(blueprint, publisher, self._provider, self._outcome, self._deadline)
+        work.run(days, options.scheduler, options.progress)
+        return True
 
     def _failed_days(self) -> dict[np.datetime64, str]:
         """The provider's usual delay is no problem, so only days that should be there count."""
@@ -122,7 +135,10 @@ class Run:
         holes = expected[np.any([product.store.status_at(expected) == 0 for product in publisher.products], axis=0)]
         if not len(holes):
             return problems
-        if len(held_as_nan := np.intersect1d(holes, self._catalogue.complete_times())) and time.time() < self._deadline:
+        if (
+            len(held_as_nan := np.intersect1d(holes, self._catalogue.complete_times()))
+            and time.monotonic() < self._deadline
+        ):
             problems.append(f"{self._catalogue.holders(held_as_nan)}: some steps are NaN or impossible in the region")
         return [f"{counted(len(holes), 'step')} missing: {describe_times(holes, self.plan.step)}", *problems]
 
@@ -141,9 +157,8 @@ class Run:
 
     def _derive(self, publisher: Publisher, options: RunOptions) -> None:
         """What may take long or fail, and so waits until Tm is published."""
-        recipe, outcome = self._recipe, self._outcome
-        deadline = time.monotonic() + self._deadline - time.time()
-        if recipe.tm_models and time.time() < self._deadline:
+        recipe, outcome, deadline = self._recipe, self._outcome, self._deadline
+        if recipe.tm_models and time.monotonic() < deadline:
             outcome.problems += tm_models.train_pending(recipe, deadline)
             if self._pass(publisher, [], options):
                 publisher.export_everything()

@@ -33,4 +33,4 @@ def run(args: argparse.Namespace) -> None:
         log.info("%8d  %s", count, reason)
     if table.empty:
         raise InputError(f"there is no usable sounding, so {args.output} was not written")
-    write_table(table, args.output)
+    write_table(table.round(dict.fromkeys(table.select_dtypes(float), 6)), args.output)

@@ -29,6 +29,7 @@ def run(args: Namespace) -> None:
         print(f"{label}: {grid['first']} to {grid['last']} UTC, every {grid['step_minutes'] / 60:g} h")
         for name, runs in grid["spans"].items():
             shown = [first if first == last else f"{first} to {last}" for first, last in runs[-_MOST_SPANS:]]
-            print(f"  {name:<12}{grid[name]:>7} steps  {'... ' * (len(runs) > _MOST_SPANS)}{', '.join(shown)}".rstrip())
+            count = f"{grid[name]:>7} {'step ' if grid[name] == 1 else 'steps'}"
+            print(f"  {name:<12}{count}  {'... ' * (len(runs) > _MOST_SPANS)}{', '.join(shown)}".rstrip())
     used, growth, free = map(size_text, report["disk"].values())
     print(f"disk: {used} used, growing by about {growth} a year; {free} free")

@@ -1,7 +1,10 @@
 """Weather in NetCDF and Zarr."""
 
+import dataclasses
 import math
+import re
 import warnings
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +15,7 @@ from tmgrid.core.errors import DamagedFileError
 from tmgrid.sources.weather.contents import dataset_contents, netcdf_contents
 from tmgrid.sources.weather.conventions import find_fields
 from tmgrid.sources.weather.field import Field, ReadBox
+from tmgrid.storage.files import files_under
 from tmgrid.storage.netcdf import NETCDF_LOCK
 
 AXES = ("time", "level", "lat", "lon")
@@ -46,6 +50,19 @@ def _check_chunks(local: Path, field: Field) -> None:
         raise DamagedFileError(f"{field.name}: some chunks of {field.address.variable} are absent")
 
 
+def _revisions(local: Path, field: Field) -> tuple[int, ...]:
+    (variable, axes), array = field.address, _zarr_array(local, field)
+    if "time" not in axes:
+        return ()
+    axis, by_block = axes.index("time"), Counter[int]()
+    for file in files_under(local / variable):
+        if len(index := re.findall(r"\d+", str(file.relative_to(local / variable)))) == len(axes):
+            stat = file.stat()
+            by_block[int(index[axis])] += stat.st_size + stat.st_mtime_ns + stat.st_ctime_ns
+    block = (array.shards or array.chunks)[axis]
+    return tuple(by_block[step // block] for step in range(len(field.times)))
+
+
 def _scan_zarr(path: Path, name: str) -> list[Field]:
     import xarray as xr
 
@@ -54,7 +71,7 @@ def _scan_zarr(path: Path, name: str) -> list[Field]:
         fields = find_fields(dataset_contents(dataset), path, name)
     for field in fields:
         _check_chunks(path, field)
-    return fields
+    return [dataclasses.replace(field, revisions=_revisions(path, field)) for field in fields]
 
 
 def _scan_netcdf(path: Path, local: Path, name: str) -> list[Field]:

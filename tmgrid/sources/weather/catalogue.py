@@ -1,5 +1,6 @@
 """Which steps each of a user's files offers. It is remembered, so that a run opens only new and changed files."""
 
+import hashlib
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -52,6 +53,17 @@ def _spans_days(each: Field) -> bool:
     return bool(len(midnights) and (each.member or (midnights % each.chunks[0]).any()))
 
 
+def _day_stamps(fields: Sequence[Field]) -> dict[str, str]:
+    """Where steps can be told apart, a stamp for each day, so that a store that grows is not built again whole."""
+    digests: dict[str, Any] = defaultdict(hashlib.sha256)
+    for each in fields if all(each.revisions for each in fields) else []:
+        meaning = repr((each.kind, each.model, each.address, each.scale, each.offset, each.fills)).encode()
+        meaning = hashlib.sha256(meaning + np.concatenate([each.levels, each.lat, each.lon]).tobytes()).digest()
+        for minute, *step in zip(each.times.astype(int).tolist(), each.status.tolist(), each.revisions):
+            digests[str(minute - minute % 1440)].update(meaning + repr((minute, step)).encode())
+    return {day: digest.hexdigest()[:16] for day, digest in digests.items()}
+
+
 def _summary(file: Input, scratch: Path | None, grids: Sequence[Grid]) -> dict[str, Any] | InputError:
     try:
         fields = fields_of(file, scratch)
@@ -68,14 +80,20 @@ def _summary(file: Input, scratch: Path | None, grids: Sequence[Grid]) -> dict[s
         if minutes:
             roles_by_steps[tuple(sorted(minutes))].append(role)
     minutes_by_roles = {" ".join(roles): list(minutes) for minutes, roles in roles_by_steps.items()}
-    together = any(map(_spans_days, fields))
-    return {"stamp": file.stamp, "minutes": minutes_by_roles, "together": together, "model": fields[0].model}
+    return {
+        "stamp": file.stamp,
+        "day_stamps": _day_stamps(fields),
+        "minutes": minutes_by_roles,
+        "together": any(map(_spans_days, fields)),
+        "model": fields[0].model,
+    }
 
 
 class Offer(NamedTuple):
     file: Input
     minutes: list[int]  # the steps of one day, since 1970
     together: bool  # its days are cheaper to read in one go
+    stamp: str  # changes whenever the day's values may have
 
 
 @dataclass
@@ -154,5 +172,6 @@ class Catalogue:
             for minute in sorted(wanted.intersection(minute for steps in each["minutes"].values() for minute in steps)):
                 days[minute - minute % 1440].append(minute)
             for day, minutes in days.items():
-                by_day[day].append(Offer(file, minutes, each["together"]))
+                stamp = each.get("day_stamps", {}).get(str(day), file.stamp)
+                by_day[day].append(Offer(file, minutes, each["together"], stamp))
         return {np.datetime64(day, "m"): by_day[day] for day in sorted(by_day)}

@@ -23,7 +23,7 @@ _PLAIN_TIME_UNITS = re.compile(
 _CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 
 
-class Variable(NamedTuple):
+class Entry(NamedTuple):
     name: str
     sizes: Mapping[str, int]  # by dimension, in order
     dtype: np.dtype  # as stored
@@ -33,7 +33,7 @@ class Variable(NamedTuple):
 
 
 class Contents(NamedTuple):
-    variables: Mapping[str, Variable]
+    variables: Mapping[str, Entry]
     coordinates: frozenset[str]
     attrs: Mapping[str, Any]
 
@@ -53,7 +53,7 @@ def netcdf_contents(file: netCDF4.Dataset) -> Contents:
         chunks, sizes = each.chunking(), dict(zip(each.dimensions, each.shape))
         chunk_shape = tuple(chunks) if isinstance(chunks, list) else ()
         read = cache(partial(_values, each))
-        variables[name] = Variable(name, sizes, np.dtype(each.dtype), each.__dict__, chunk_shape, read)
+        variables[name] = Entry(name, sizes, np.dtype(each.dtype), each.__dict__, chunk_shape, read)
     listed = (str(attrs.get("coordinates", "")) for attrs in (file.__dict__, *(v.attrs for v in variables.values())))
     coordinates = variables.keys() & {*file.dimensions, *" ".join(listed).split()}
     return Contents(variables, frozenset(coordinates), file.__dict__)
@@ -61,7 +61,7 @@ def netcdf_contents(file: netCDF4.Dataset) -> Contents:
 
 def dataset_contents(dataset: xr.Dataset) -> Contents:
     variables = {
-        str(name): Variable(
+        str(name): Entry(
             str(name),
             {str(dimension): size for dimension, size in each.sizes.items()},
             np.dtype(each.encoding.get("dtype", each.dtype) if each.dtype.kind == "M" else each.dtype),
@@ -74,7 +74,7 @@ def dataset_contents(dataset: xr.Dataset) -> Contents:
     return Contents(variables, frozenset(map(str, dataset.coords)), dataset.attrs)
 
 
-def dates_of(variable: Variable) -> np.ndarray | None:
+def dates_of(variable: Entry) -> np.ndarray | None:
     """A coordinate as dates, or None if it holds none on the ordinary calendar."""
     units, calendar = str(variable.attrs.get("units", "")), str(variable.attrs.get("calendar", "standard"))
     if "since" not in units:

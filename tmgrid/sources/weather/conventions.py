@@ -9,7 +9,7 @@ import numpy as np
 from tmgrid.core.errors import InputError
 from tmgrid.core.variables import Status
 from tmgrid.physics.constants import STANDARD_GRAVITY, ZERO_CELSIUS
-from tmgrid.sources.weather.contents import Contents, Variable, dates_of
+from tmgrid.sources.weather.contents import Contents, Entry, dates_of
 from tmgrid.sources.weather.field import Field, NoWeatherError, model_levels_error, projected_grid_error
 
 # Short, long, CMIP, NCEP and standard names, in lower case.
@@ -42,7 +42,7 @@ class ArrayAddress(NamedTuple):
     axes: tuple[str | int, ...]
 
 
-def _units(variable: Variable | None) -> str:
+def _units(variable: Entry | None) -> str:
     return re.sub(r"[\s*^_]", "", str(variable.attrs.get("units", "")).lower()) if variable else ""
 
 
@@ -58,7 +58,7 @@ def _axis_of(contents: Contents, dimension: str) -> str | None:
     return None
 
 
-def _pressures(name: str, coordinate: Variable | None) -> np.ndarray:
+def _pressures(name: str, coordinate: Entry | None) -> np.ndarray:
     if not coordinate:
         raise model_levels_error(name)
     levels = coordinate.read().astype(float)
@@ -73,7 +73,7 @@ def _pressures(name: str, coordinate: Variable | None) -> np.ndarray:
     return np.round(levels, 4)
 
 
-def _times(name: str, contents: Contents, variable: Variable) -> tuple[list[str], np.ndarray]:
+def _times(name: str, contents: Contents, variable: Entry) -> tuple[list[str], np.ndarray]:
     """The steps' dimension, if they have one, and their times. A forecast's `time` is only its start."""
     keys = [key for key in contents.variables if key in contents.coordinates]
     for key in sorted(keys, key=lambda key: (key != "valid_time", key not in variable.sizes, key != "time")):
@@ -93,7 +93,7 @@ def _status(expver: object) -> Status:
     return Status.PRELIMINARY if text.strip().lstrip("0") in ("5", "5.0") else Status.FINAL
 
 
-def _statuses(contents: Contents, variable: Variable, steps: int) -> list[np.ndarray]:
+def _statuses(contents: Contents, variable: Entry, steps: int) -> list[np.ndarray]:
     """Each step's status, for each index along an `expver` axis, or once if there is none."""
     stated = contents.variables.get("expver")
     expver = np.ravel(stated.read() if stated else variable.attrs.get("GRIB_experimentVersionNumber", ""))
@@ -108,7 +108,7 @@ def _model(contents: Contents) -> str:
     return "era5" if re.search(r"era-?5|ecmf|ecmwf|grib_to_netcdf", text) or "expver" in contents.variables else ""
 
 
-def _unpacking(name: str, variable: Variable, kind: str) -> dict[str, Any]:
+def _unpacking(name: str, variable: Entry, kind: str) -> dict[str, Any]:
     """How a `Field` turns the stored values into SI units."""
     units, attrs = _units(variable), variable.attrs
     if (scale := _SCALES[kind].get(units)) is None:
@@ -122,7 +122,7 @@ def _unpacking(name: str, variable: Variable, kind: str) -> dict[str, Any]:
     }
 
 
-def _fields_of(path: Path, name: str, contents: Contents, variable: Variable, kind: str) -> list[Field]:
+def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind: str) -> list[Field]:
     axes = {dimension: _axis_of(contents, dimension) for dimension in variable.sizes}
     coordinates = {axis: contents.variables.get(dimension) for dimension, axis in axes.items()}
     if empty := [dimension for dimension, size in variable.sizes.items() if not size]:

@@ -42,6 +42,7 @@ class Field:
     wrap: float = 0.0  # added first to negative values: NetCDF 3 stores unsigned integers as signed ones
     fills: tuple[float, ...] = ()
     member: str = ""  # within a ZIP
+    revisions: tuple[int, ...] = ()  # in a Zarr store, a number for each step that changes when its chunks do
 
     @property
     def name(self) -> str:
@@ -63,6 +64,7 @@ def check_levels(name: str, levels: np.ndarray) -> None:
 
 
 def _extent(lat: np.ndarray, lon: np.ndarray) -> str:
+    lon = lon - 360 if lon.min() >= 180 else lon  # so that the file and the region can be compared
     return f"longitude {lon.min():g} to {lon.max():g}, latitude {lat.min():g} to {lat.max():g}"
 
 

@@ -5,9 +5,9 @@ from importlib import import_module
 from pathlib import Path
 
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.recipe_file import matching_files
 from tmgrid.core.source_recipe import Files, RemoteWeather
 from tmgrid.sources.weather.provider import Provider
+from tmgrid.sources.weather.scan import weather_files
 
 DEMO_FILE = Path(__file__).parents[2] / "data" / "demo-era5.nc"
 CREDITS = {
@@ -30,7 +30,7 @@ def local_files(recipe: BuildRecipe) -> list[Path]:
     if isinstance(recipe.weather, Files):
         layout = recipe.layout
         ours = tuple(f"{folder}{os.sep}" for folder in (layout.stations, *map(layout.folder, recipe.grids)))
-        return [path for path in matching_files(recipe.weather.paths) if not os.path.normpath(path).startswith(ours)]
+        return [path for path in weather_files(recipe.weather.paths) if not os.path.normpath(path).startswith(ours)]
     if recipe.weather.source == "demo":
         return [DEMO_FILE]
     from tmgrid.sources.weather.simulated import simulated_files

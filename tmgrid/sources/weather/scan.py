@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from tmgrid.core.errors import DamagedFileError, InputError, TmgridError
+from tmgrid.core.recipe_file import matching_files
 from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox
 
 # A format is a module with `scan(path, local, name)` and `open_field(local, field)`.
@@ -20,13 +21,22 @@ MAX_ZIP_MEMBER = 100 * 10**9
 MAX_ZIP_RATIO = 200  # of a member above 100 MB; weather data shrink by less than 10
 
 
+def _is_zarr(folder: Path) -> bool:
+    return any((folder / marker).exists() for marker in _ZARR_MARKERS)
+
+
+def weather_files(patterns: list[Path]) -> list[Path]:
+    """A folder that is named outright stands for the files in it."""
+    return matching_files([each / "*" if each.is_dir() and not _is_zarr(each) else each for each in patterns])
+
+
 def _format_name(start: bytes) -> str | None:
     return next((module for signature, module in _FORMATS.items() if start.startswith(signature)), None)
 
 
 def _format(local: Path, name: str) -> ModuleType:
     if local.is_dir():
-        if not any((local / marker).exists() for marker in _ZARR_MARKERS):
+        if not _is_zarr(local):
             raise NoWeatherError(
                 f"{name}: is a folder but not a Zarr store; name the files in it, as in {local.name}/*"
             )
