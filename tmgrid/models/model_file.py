@@ -10,7 +10,7 @@ import numpy as np
 
 from tmgrid import __version__
 from tmgrid.core.errors import InputError
-from tmgrid.storage.netcdf import NETCDF_LOCK, read_netcdf, write_netcdf
+from tmgrid.storage.netcdf import NETCDF_LOCK, write_netcdf
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -57,8 +57,3 @@ def read_model_arrays(path: Path, *, target: str) -> ModelArrays:
             return ModelArrays(file.__dict__, dimensions, {name: np.asarray(file[name][...]) for name in dimensions})
     except (OSError, RuntimeError, ValueError, AttributeError) as error:
         raise InputError(f"{path}: not a NetCDF model file, or cut short or damaged") from error
-
-
-def read_model_file(path: Path, *, target: str) -> xr.Dataset:
-    read_model_arrays(path, target=target)  # for its checks
-    return read_netcdf(path)

@@ -27,6 +27,7 @@ def _block_size(side: int) -> int:
 
 def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratch: Path | None = None) -> None:
     """Writes a field on ascending `lat` and `lon`. Each pixel is a node's cell, and each band is named by its time."""
+    from rasterio import Env
     from rasterio.io import MemoryFile
     from rasterio.transform import Affine
 
@@ -37,7 +38,7 @@ def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratc
     times = [np.datetime_as_string(time, "s", "UTC") for time in np.atleast_1d(field.coords.get("time", []))]
     described = {key: value for key, value in field.attrs.items() if key in ("long_name", "units", "cell_methods")}
     # GDAL only logs a full disk, so it writes to memory and Python to the disk.
-    with MemoryFile() as memory:
+    with Env(COG_TMP_COMPRESSION="NONE"), MemoryFile() as memory:  # or overviews are compressed twice
         with memory.open(
             driver="COG",
             width=columns,

@@ -15,6 +15,7 @@ from tmgrid.storage.files import file_stamp
 URL = "https://cdn.proj.org/us_nga_egm96_15.tif"
 _NAMES = ("us_nga_egm96_15.tif", "egm96_15.gtx")
 _SYSTEM_FOLDERS = (f"{sys.prefix}/share/proj", "/usr/share/proj", "/usr/local/share/proj", "/opt/homebrew/share/proj")
+_BLOCK = 8192  # points at a time, so that temporaries stay in the processor's cache
 _LARGEST = 150  # metres: the geoid lies between -107 and 86
 
 
@@ -73,21 +74,30 @@ def grid_path() -> Path:
         raise
 
 
+def _interpolate(geoid: _Geoid, lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
+    """Bilinear, and NaN beyond the grid."""
+    east = lon - geoid.first_lon
+    row, column = (lat - geoid.first_lat) / geoid.lat_step, (east - 360 * np.floor(east / 360)) / geoid.lon_step
+    rows, columns = geoid.values.shape
+    top, left = (np.fmin(np.fmax(at, 0), size - 2).astype(int) for at, size in ((row, rows), (column, columns)))
+    down, right, corner = row - top, column - left, top * columns + left
+    value = geoid.values.take
+    upper, lower = ((1 - right) * value(at) + right * value(at + 1) for at in (corner, corner + columns))
+    return np.where((np.abs(down - 0.5) > 0.501) | (right > 1.001), np.nan, (1 - down) * upper + down * lower)
+
+
 def undulation(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     """The geoid's height above the WGS 84 ellipsoid in metres, interpolated bilinearly. NaN in gives NaN out."""
     path = grid_path()
     geoid = _read(path, file_stamp(path))
-    lat, lon = np.asarray(lat, float), np.asarray(lon, float)
-    row = np.nan_to_num((lat - geoid.first_lat) / geoid.lat_step)
-    column = np.nan_to_num((lon - geoid.first_lon) % 360 / geoid.lon_step)
-    rows, columns = geoid.values.shape
-    top, left = row.clip(0, rows - 2).astype(int), column.clip(0, columns - 2).astype(int)
-    down, right = row - top, column - left
-    upper, lower = ((1 - right) * geoid.values[at, left] + right * geoid.values[at, left + 1] for at in (top, top + 1))
-    result = (1 - down) * upper + down * lower
-    known = np.isfinite(lat + lon)
-    outside = known & ((np.abs(down - 0.5) > 0.501) | (right > 1.001) | np.isnan(result))
-    if outside.any():
-        where = [np.broadcast_to(axis, outside.shape)[outside][0] for axis in (lat, lon)]
-        raise InputError(f"{path}: the geoid grid does not cover latitude {where[0]:g}, longitude {where[1]:g}")
-    return np.where(known, result, np.nan)
+    lat, lon = np.broadcast_arrays(np.asarray(lat, float), np.asarray(lon, float))
+    result = np.empty(lat.shape)
+    lat, lon, flat = lat.reshape(-1), lon.reshape(-1), result.reshape(-1)
+    with np.errstate(invalid="ignore"):
+        for first in range(0, result.size, _BLOCK):
+            part = slice(first, first + _BLOCK)
+            flat[part] = _interpolate(geoid, lat[part], lon[part])
+    if (outside := np.isnan(flat) & np.isfinite(lat) & np.isfinite(lon)).any():
+        at = outside.argmax()
+        raise InputError(f"{path}: the geoid grid does not cover latitude {lat[at]:g}, longitude {lon[at]:g}")
+    return result

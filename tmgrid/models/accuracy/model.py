@@ -22,7 +22,7 @@ from tmgrid.models.accuracy.packing import pack, unpack
 from tmgrid.models.accuracy.places import block_folds, count_places, places
 from tmgrid.models.accuracy.rbf import Rbf
 from tmgrid.models.accuracy.smooth import Smooth
-from tmgrid.models.model_file import read_model_file, write_model_file
+from tmgrid.models.model_file import read_model_arrays, write_model_file
 from tmgrid.physics.sphere import arc, cartesian, middle_longitude, near_longitude
 
 ESTIMATORS: dict[str, type[Estimator]] = {"mean": Mean, "rbf": Rbf, "smooth": Smooth}
@@ -173,10 +173,10 @@ class AccuracyModel:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        dataset = read_model_file(path, target="ztd_rms")
+        stored = read_model_arrays(path, target="ztd_rms")
         try:
-            if not dataset.attrs["name"].isidentifier():  # it names files
+            if not stored.attrs["name"].isidentifier():  # it names files
                 raise ValueError("its name is not a plain word")
-            return unpack(cls, dataset, estimator=ESTIMATORS[dataset.attrs["kind"]])
+            return unpack(cls, stored, estimator=ESTIMATORS[stored.attrs["kind"]])
         except (AttributeError, KeyError, ValueError) as error:
             raise InputError(f"{path}: not an accuracy model that this tmgrid knows ({error})") from error

@@ -7,6 +7,8 @@ from typing import Any, get_type_hints
 import numpy as np
 import xarray as xr
 
+from tmgrid.models.model_file import ModelArrays
+
 
 def _leaves(value: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for field in fields(value):
@@ -26,15 +28,15 @@ def pack(value: Any) -> xr.Dataset:
     return dataset
 
 
-def unpack(kind: Any, dataset: xr.Dataset, prefix: str = "", **kinds: type) -> Any:
+def unpack(kind: Any, stored: ModelArrays, prefix: str = "", **kinds: type) -> Any:
     """`kinds` gives the classes of fields whose annotation is only a protocol."""
     values = {}
     for field, hint in (get_type_hints(kind) | kinds).items():
         name = prefix + field
         if is_dataclass(hint):
-            values[field] = unpack(hint, dataset, f"{name}_")
+            values[field] = unpack(hint, stored, f"{name}_")
         elif hint is str:
-            values[field] = str(dataset.attrs[name])
+            values[field] = str(stored.attrs[name])
         else:
-            values[field] = dataset[name].values if hint is np.ndarray else hint(dataset[name].item())
+            values[field] = stored.values[name] if hint is np.ndarray else hint(stored.values[name].item())
     return kind(**values)

@@ -49,8 +49,12 @@ def day_of_year(time: np.ndarray) -> np.ndarray:
     tick = np.diff(np.arange(2).astype(time.dtype))[0]
     day = time.view(np.int64) * (tick / np.timedelta64(1, "D"))
     day += 365 + 1e-9  # from 1969 on, every fourth year is long
-    day -= 1461 * np.floor(day * (1 / 1461))
-    day -= 365 * np.minimum(np.floor(day * (1 / 365)), 3) - 1
+    whole = np.empty_like(day)
+    np.floor(np.multiply(day, 1 / 1461, out=whole), out=whole)
+    day -= np.multiply(whole, 1461, out=whole)
+    np.floor(np.multiply(day, 1 / 365, out=whole), out=whole).clip(0, 3, out=whole)
+    day -= np.multiply(whole, 365, out=whole)
+    day += 1
     day[np.isnat(time)] = np.nan
     return day
 
