@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import xarray as xr
 
 import tmgrid
@@ -21,40 +22,66 @@ GUANGXI = {"west": 104, "east": 112.5, "south": 20.5, "north": 26.5}
 ANDES = {"west": -80, "east": -55, "south": -40, "north": -10}
 
 
-def _days(first: Path, count: int) -> list[Path]:
-    paths = [first, *(first.with_stem(f"{first.stem}-{day}") for day in range(1, count))]
-    for day, path in enumerate(paths[1:], 1):
-        weather.copy_to_later_day(first, path, day)
+def _copies(first: Path, count: int, days_apart: int = 1) -> list[Path]:
+    paths = [first, *(first.with_stem(f"{first.stem}-{number}") for number in range(1, count))]
+    for number, path in enumerate(paths[1:], 1):
+        weather.copy_to_later_day(first, path, number * days_apart)
     return paths
 
 
-def _china(work: Path, cube: xr.Dataset) -> Iterator[Case]:
-    weather.write_cds(cube, day := work / "cds.nc")
-    days, note = _days(day, 10), f"{day.stat().st_size / 1e6:.0f} MB a day"
-    added = each_added_day(work, days)
-    yield Case("build: each added China day, CDS NetCDF", added, PLAIN, plain_script(day), 4, repeats=1, note=note)
+def _commands(work: Path, days: list[Path]) -> Iterator[Case]:
+    added, note = each_added_day(work, days), f"{days[0].stat().st_size / 1e6:.0f} MB a day"
+    yield Case("build: each added China day, CDS NetCDF", added, PLAIN, plain_script(days[0]), 4, repeats=1, note=note)
     one, ten = recipe(work, "one", days[:1]), recipe(work, "ten", days)
-    script = partial(python, "-m", "benchmarks.baseline", day, work / "plain-output")
-    yield Case("build: one China day, whole command", fresh_build(one), PLAIN, script, tenfold=fresh_build(ten))
-    yield Case("build: ten China days, whole command", fresh_build(ten), repeats=1)
+    script = partial(python, "-m", "benchmarks.baseline", days[0], work / "plain-output")
+    yield Case("build: one China day, whole command", fresh_build(one), PLAIN, script, 2, tenfold=fresh_build(ten))
 
-    importing = partial(python, "-c", "import xarray")
-    command("build", ten)()
-    yield Case("build: China, nothing new", command("build", ten), "import xarray", importing, 1 / 3, repeats=7)
-    yield Case("--help", command("--help"), "import xarray", importing, 1 / 0.6, repeats=7)
-    yield Case("status", command("status", ten), "import xarray", importing, repeats=7)
-    yield Case("init", command("init", work / "recipes"), "import xarray", importing, repeats=7)
+    importing = "import xarray", partial(python, "-c", "import xarray")
+    for path in one, ten:
+        command("build", path)()
+    for name, verb, goal in ("build: China, nothing new", "build", 1 / 3), ("status", "status", None):
+        yield Case(name, command(verb, one), *importing, goal, tenfold=command(verb, ten), repeats=7)
+    yield Case("--help", command("--help"), *importing, 1 / 0.6, repeats=7)
+    yield Case("init", command("init", work / "recipes"), *importing, repeats=7)
+
+
+def _functions(work: Path, days: list[Path], cube: xr.Dataset) -> Iterator[Case]:
+    """In one warm process, on the products that `_commands` built."""
+
+    def build(name: str) -> Seconds:
+        shutil.rmtree(work / f"{name}.out")
+        return Seconds(seconds(partial(tmgrid.build_products, work / f"{name}.yaml")))
+
+    def integrate(paths: list[Path]) -> xr.Dataset:
+        return tmgrid.integrate(tmgrid.open_weather(paths), height).compute()
+
+    def node_from_store(name: str) -> np.ndarray:
+        return tmgrid.open_product(work / f"{name}.yaml").tm.sel(lat=30, lon=105).values
+
+    def node_from_files() -> np.ndarray:
+        with xr.open_mfdataset(f"{work}/one.out/0p25/tm/*/*.nc") as files:
+            return files.tm.sel(lat=30, lon=105).values
 
     height = tmgrid.terrain_height(**weather.CHINA, resolution=0.25)
+    two, twenty = (cube.isel(valid_time=slice(hours)) for hours in (2, 20))
+    yield Case(
+        "API: build_products, a China day",
+        partial(build, "one"),
+        PLAIN,
+        partial(baseline.run, str(days[0]), str(work / "plain-output")),
+        2,
+        tenfold=partial(build, "ten"),
+        repeats=2,
+    )
     yield Case(
         "API: integrate(open_weather()), a China day",
-        lambda: tmgrid.integrate(tmgrid.open_weather(day), height).compute(),
+        partial(integrate, days[:1]),
         PLAIN,
-        lambda: baseline.integrate(baseline.open_cube(str(day))).compute(),
+        lambda: baseline.integrate(baseline.open_cube(str(days[0]))).compute(),
         2,
-        tenfold=lambda: tmgrid.integrate(tmgrid.open_weather(days), height).mean("time").compute(),
+        tenfold=partial(integrate, days),
+        repeats=2,
     )
-    two, twenty = (cube.isel(valid_time=slice(hours)) for hours in (2, 20))
     yield Case(
         "API: integrate, two China hours in memory",
         partial(tmgrid.integrate, two, height),
@@ -64,15 +91,12 @@ def _china(work: Path, cube: xr.Dataset) -> Iterator[Case]:
         tenfold=partial(tmgrid.integrate, twenty, height),
     )
     yield Case(
-        "API: open_product, a node's ten days",
-        lambda: tmgrid.open_product(ten).tm.sel(lat=30, lon=105).values,
-        "xarray on the daily files",
-        lambda: (
-            xr.open_mfdataset(f"{work}/ten.out/0p25/tm/*/*.nc", data_vars="minimal", compat="no_conflicts")
-            .tm.sel(lat=30, lon=105)
-            .values
-        ),
+        "API: open_product, a node's day",
+        partial(node_from_store, "one"),
+        "xarray on the daily file",
+        node_from_files,
         2,
+        tenfold=partial(node_from_store, "ten"),
     )
 
 
@@ -99,6 +123,15 @@ def _formats(work: Path, real_data: Path, cube: xr.Dataset) -> Iterator[Case]:
             yield Case(title, added, PLAIN, plain_script(days[0]), 3, repeats=1, prepare=prepare)
 
 
+def _write_ten(path: Path, real_data: Path, box: dict, hours: int, levels: slice) -> None:
+    """A file, and beside it nine more that follow it in time. Hours go ten to a file."""
+    weather.write_cds(weather.simulated(real_data, box, hours, levels), path)
+    if hours == 1:
+        weather.write_cds(weather.simulated(real_data, box, 10, levels), path.with_stem("ten-hours"))
+    else:
+        _copies(path, 10, hours // 24)
+
+
 def _other_shapes(work: Path, real_data: Path) -> Iterator[Case]:
     shapes = {
         "one China hour": (weather.CHINA, 1, slice(None)),
@@ -106,11 +139,18 @@ def _other_shapes(work: Path, real_data: Path) -> Iterator[Case]:
         "the Andes, 19 levels, ten days in one file": (ANDES, 240, slice(None, None, 2)),
     }
     for name, (box, hours, levels) in shapes.items():
-        weather.write_cds(weather.simulated(real_data, box, hours, levels), path := work / "shape.nc")
-        script = partial(python, "-m", "benchmarks.baseline", path, work / "plain-output")
-        yield Case(
-            f"build: {name}, whole command", fresh_build(recipe(work, "shape", [path], region=box)), PLAIN, script
-        )
+        with tempfile.TemporaryDirectory(dir=work) as folder:
+            path = Path(folder, "shape.nc")
+            ten = path.with_stem("ten-hours" if hours == 1 else "*")
+            yield Case(
+                f"build: {name}, whole command",
+                fresh_build(recipe(path.parent, "shape", [path], region=box)),
+                PLAIN,
+                partial(python, "-m", "benchmarks.baseline", path, work / "plain-output"),
+                2,
+                tenfold=fresh_build(recipe(path.parent, "ten", [ten], region=box)),
+                prepare=partial(_write_ten, path, real_data, box, hours, levels),
+            )
 
 
 def _globe(work: Path, real_data: Path) -> Case:
@@ -135,7 +175,7 @@ def _long_store(work: Path, real_data: Path) -> Case:
         for name in "long", "short":
             (work / name).mkdir()
         weather.write_cds(weather.simulated(real_data, box), first)
-        _days(first, days)
+        _copies(first, days)
         command("build", old)()
 
     def append() -> Seconds:
@@ -159,7 +199,10 @@ def _compiling(work: Path) -> Case:
 
 def cases(work: Path, real_data: Path) -> Iterator[Case]:
     cube = weather.simulated(real_data)
-    yield from _china(work, cube)
+    weather.write_cds(cube, work / "cds.nc")
+    days = _copies(work / "cds.nc", 10)
+    yield from _commands(work, days)
+    yield from _functions(work, days, cube)
     yield _compiling(work)
     yield from _formats(work, real_data, cube)
     del cube

@@ -123,7 +123,12 @@ def write_variables(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str,
 
 def read_variables(path: Path, names: Iterable[str]) -> dict[str, np.ndarray]:
     """Numbers that `write_variables` wrote. HDF5 opens a file in a fraction of the NetCDF library's time."""
-    from h5py import File
+    from h5py import File, h5d, h5s
 
+    values = {}
     with File(path, locking=False) as file:
-        return {name: file[name][()] for name in names}
+        for name in names:
+            source = h5d.open(file.id, name.encode())
+            values[name] = np.empty(source.shape, source.dtype)
+            source.read(h5s.ALL, h5s.ALL, values[name])
+    return values
