@@ -74,12 +74,10 @@ def _records(label: str, text: str, start: int, count: int) -> Iterator[tuple[in
 
 
 def _rows(label: str, text: str, start: int, count: int) -> Rows:
-    rows = Rows.of_aligned(label, text[start:], text.count("\n", 0, start) + 1) if count <= _FIRST_LINE else None
-    if (
-        rows
-        and rows.width == 6 + count
-        and all(np.strings.isdigit(np.strings.strip(rows.column(n))).all() for n in range(6))
-    ):
+    """In most files, every record is one full line, laid out like the first."""
+    body = text[start:]
+    rows = Rows.of_aligned(label, body, text.count("\n", 0, start) + 1)
+    if rows and count <= _FIRST_LINE and rows.width == 6 + count and _EPOCH.match(body):
         return rows
     return Rows.of_lines(label, _records(label, text, start, count), 6 + count)
 
@@ -99,13 +97,14 @@ def _read_rinex(member: Member) -> pd.DataFrame:
     silent = (celsius == 0) & ~(ps > 0) & ~(rh > 0)  # a logger writes zeros when its sensors are off
     table = pd.DataFrame(
         {
-            "station": _station(member, header),
+            "station": pd.array([_station(member, header)], dtype="str").take(np.zeros(len(ps), int)),
             "time": gps_to_utc(rows.calendar(0)),
             "ps": only_possible("ps", ps),
             "ts": only_possible("ts", np.where(silent, np.nan, np.round(celsius + ZERO_CELSIUS, 8))),
             "rh": only_possible("rh", np.where(rh == 0, np.nan, rh)),
             "ellipsoidal_height": _sensor_height(header),
-        }
+        },
+        copy=False,
     )
     add_vapour_pressure(table)
     return table

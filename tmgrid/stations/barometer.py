@@ -3,9 +3,10 @@
 from enum import IntEnum
 
 import numpy as np
-import pandas as pd
 
 from tmgrid.physics.constants import DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
+from tmgrid.sources.gnss.delays import DELAY_PER_HPA
+from tmgrid.sources.tables.column import runs
 from tmgrid.stations.interpolate import interpolate, station_clock
 
 # Round figures for the sea level, by latitude: mean pressure and temperature, and how far weather moves them.
@@ -24,7 +25,6 @@ _OFF_COURSE = {12: 3.0, 96: 8.0}  # hPa, by the most hours between steady readin
 _ORDINARY_SHARE = 0.2
 _DEEPEST = 0.85  # of the usual pressure, in the eye of a typhoon
 _SEASON = 10 * 24 * _HOUR  # over this long, weather averages out to less than its extremes
-_DELAY_PER_HPA = 0.00228
 
 
 class Fault(IntEnum):
@@ -47,15 +47,17 @@ def usual_pressure(lat: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.
 def _jumps(clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray) -> np.ndarray:
     """Between each reading and the next. A real change of pressure shows in the delay too."""
     lapse, change = np.diff(clock), np.diff(ps)
-    real = np.abs(change - np.diff(ztd) / _DELAY_PER_HPA) < np.abs(change) / 2
-    return (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & ~real & (lapse <= _CONNECTED)
+    jumps = (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & (lapse <= _CONNECTED)
+    at = np.flatnonzero(jumps)
+    jumps[at] = ~(np.abs(change[at] - (ztd[at + 1] - ztd[at]) / DELAY_PER_HPA) < np.abs(change[at]) / 2)
+    return jumps
 
 
 def _erratic(clock: np.ndarray, ps: np.ndarray, run: np.ndarray, jumps: np.ndarray, possible: np.ndarray) -> np.ndarray:
     """Short runs beside a jump that lie off the course of the steady runs around them."""
-    starts = np.flatnonzero(np.diff(run, prepend=-1))
-    ends = np.append(starts[1:], len(run)) - 1
-    steady = (ends - starts + 1 >= _STEADY_READINGS) & (clock[ends] - clock[starts] >= _STEADY_SPAN)
+    starts, lengths = runs(run)
+    ends = starts + lengths - 1
+    steady = (lengths >= _STEADY_READINGS) & (clock[ends] - clock[starts] >= _STEADY_SPAN)
     jumps = np.pad(jumps, 1)
     doubtful, trusted = (~steady & (jumps[starts] | jumps[ends + 1]))[run], steady[run] & possible
     erratic = np.zeros(len(ps), bool)
@@ -67,11 +69,14 @@ def _erratic(clock: np.ndarray, ps: np.ndarray, run: np.ndarray, jumps: np.ndarr
 
 def _reduced(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, mean: np.ndarray, above: np.ndarray) -> np.ndarray:
     """Stations well above the sea whose median pressure is that of the sea level."""
-    stations = pd.DataFrame({"ps": ps, "clock": clock}).groupby(site)
-    median, span = stations["ps"].median(), stations["clock"].max() - stations["clock"].min()
-    sites = median.index.to_numpy()
-    too_high = median - mean[sites] > above[sites] * np.where(span >= _SEASON, 0.6, 1)
-    return np.isin(site, sites[too_high & median.between(970, 1055) & (mean[sites] < 1000)])
+    starts, lengths = runs(site)
+    sites, span = site[starts], clock[starts + lengths - 1] - clock[starts]
+    limit = mean[sites] + above[sites] * np.where(span >= _SEASON, 0.6, 1)
+    reduced = (mean[sites] < 1000) & (np.maximum.reduceat(ps, starts) > limit)
+    for n in np.flatnonzero(reduced):
+        median = np.median(ps[starts[n] : starts[n] + lengths[n]])
+        reduced[n] = median > limit[n] and 970 <= median <= 1055
+    return reduced.repeat(lengths)
 
 
 def _check_in_order(
@@ -81,8 +86,9 @@ def _check_in_order(
     offset, jumps = ps - mean[site], _jumps(clock, ps, ztd)
     run = np.concatenate([[0], np.cumsum(jumps | (np.diff(clock) > _CONNECTED))])
     # A storm may take pressure past the usual limit, but it gets there smoothly, and it passes.
-    ordinary = np.bincount(run, offset > -below[site] / 2) / np.bincount(run)
-    low = (offset < -below[site]) & ((ordinary[run] < _ORDINARY_SHARE) | (ps < _DEEPEST * mean[site]))
+    if (low := offset < -below[site]).any():
+        ordinary = np.bincount(run, offset > -below[site] / 2) / np.bincount(run)
+        low &= (ordinary[run] < _ORDINARY_SHARE) | (ps < _DEEPEST * mean[site])
     impossible = low | (offset > above[site])
     faults = [_reduced(site, clock, ps, mean, above), impossible, _erratic(clock, ps, run, jumps, ~impossible)]
     return np.select(faults, [Fault.SEA_LEVEL, Fault.HEIGHT, Fault.ERRATIC], Fault.NONE)

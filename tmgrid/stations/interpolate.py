@@ -12,7 +12,7 @@ _SPAN = 2**44  # ms: more than the years 1900 to 2200 and any gap
 
 def station_clock(group: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Milliseconds on one axis, on which each station's times lie far from the next one's."""
-    return group * _SPAN + (times.astype("M8[ms]") - _ORIGIN).astype(np.int64)
+    return group * _SPAN + (times.astype("M8[ms]", copy=False) - _ORIGIN).view(np.int64)
 
 
 class Neighbours(NamedTuple):

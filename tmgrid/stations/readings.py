@@ -13,6 +13,7 @@ from tmgrid.physics.slab import carry_pressure
 from tmgrid.sources.gnss.names import matching_pairs
 from tmgrid.sources.met import READINGS
 from tmgrid.sources.tables import with_height
+from tmgrid.sources.tables.column import first_places, runs
 from tmgrid.stations.interpolate import Neighbours, interpolate, station_clock
 
 PRODUCT_FIELDS = ("tm", *READINGS, "carried", "method")
@@ -30,9 +31,11 @@ class Epochs(NamedTuple):
     @classmethod
     def of(cls, delays: pd.DataFrame) -> "Epochs":
         keys = ["station", "lat", "lon", "height"]
-        site = delays.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
-        first = np.flatnonzero(np.diff(np.maximum.accumulate(site), prepend=-1))
-        return cls(delays[keys].iloc[first].reset_index(drop=True), site, delays["time"].to_numpy("M8[ms]"))
+        starts, lengths = runs(delays["station"].array, *(delays[key].to_numpy() for key in keys[1:]))
+        heads = delays[keys].iloc[starts]
+        site = heads.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+        sites = heads.iloc[first_places(site)].reset_index(drop=True)
+        return cls(sites, site.repeat(lengths), delays["time"].to_numpy("M8[ms]"))
 
 
 def _own_readings(met: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -90,8 +90,9 @@ def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray
         carrier, status = Carrier(store, stations), store.status_at(series.times)
         adds = (status > finer) & (status[:, None] > series.status[:, np.isfinite(carrier.distance)]).any(axis=1)
         if adds.any():
-            times, values, offered = carrier.read(np.unique(day_of(series.times[adds])))
-            new = np.isin(times, series.times[adds])
-            series.offer(StationValues(times[new], values[:, new], offered[new]), Method.CARRIED, carrier.distance)
+            part = carrier.read(np.unique(day_of(series.times[adds])))
+            if not (new := np.isin(part.times, series.times[adds])).all():
+                part = StationValues(part.times[new], part.values[:, new], part.status[new])
+            series.offer(part, Method.CARRIED, carrier.distance)
         finer = np.maximum(finer, status)
     return series

@@ -13,7 +13,7 @@ from tmgrid.physics import slab
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.interpolation import bilinear_corners
-from tmgrid.storage.series import places_of
+from tmgrid.storage.series import StationValues, places_of
 from tmgrid.storage.store import Store, open_dataset
 
 _LEAST_WEIGHT = 0.5  # of the nodes within reach; those beyond it are left out
@@ -51,11 +51,10 @@ class Carrier:
         values[:, :, self.reached] = [at[name] for name in QUANTITIES]
         return values
 
-    def read(self, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The times of these days, their values (quantity, time, station), and their status (time, station)."""
+    def read(self, days: np.ndarray) -> StationValues:
         values = np.concatenate(run_all([partial(self._day, day) for day in days]), axis=1)
         steps = np.r_[tuple(map(self._store.day_slice, days))]
-        return self._store.times[steps], values, self._store.status[steps, None] * np.isfinite(values[0])
+        return StationValues(self._store.times[steps], values, self._store.status[steps, None] * np.isfinite(values[0]))
 
 
 def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndarray) -> tuple[np.ndarray, bool] | None:

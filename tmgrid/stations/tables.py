@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tmgrid.core.errors import InputError
 
@@ -16,12 +17,12 @@ _DECIMALS = dict.fromkeys(["zhd", "zwd", "ztd", "ztd_carry_error"], 6) | {"heigh
 
 
 def words(codes: np.ndarray, choices: Sequence[str]) -> Any:
-    return pd.array(list(choices), dtype="str").take(codes)
+    return pa.array(choices, pa.large_string()).take(codes).to_pandas().array
 
 
 def rounded(columns: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        name: np.round(values.astype(float), _DECIMALS.get(name, 3)) if values.dtype.kind == "f" else values
+        name: np.round(values.astype(float, copy=False), _DECIMALS.get(name, 3)) if values.dtype.kind == "f" else values
         for name, values in columns.items()
     }
 

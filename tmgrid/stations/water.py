@@ -33,7 +33,7 @@ _PRODUCT_TM_SIGMA = 1.6  # K: ERA5 against Chinese radiosondes, doi:10.1007/s001
 _FROM_PRODUCT = 5.0  # hPa that a barometer may differ, plus three errors of carrying
 _WET_DELAYS = (-0.03, 0.65)  # m; noise can take dry air a little below zero
 _SOURCES = ["", "table", "met", "product"]
-_TABLE, _MET, _PRODUCT = 1, 2, 3
+_TABLE, _MET, _PRODUCT, _MODEL = 1, 2, 3, 4
 
 _NO_POSITION, _NO_PRESSURE = "no position", "no pressure"
 _NO_TEMPERATURE, _NO_HUMIDITY = "no temperature for the Tm model", "no humidity for the Tm model"
@@ -69,11 +69,11 @@ class _Reasons:
 
 def _first_known(*offers: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each row's first value among the table's, the readings' and the product's, and which of `_SOURCES` it is."""
-    values, source = offers[-1], np.where(np.isnan(offers[-1]), 0, _PRODUCT)
+    values, source = offers[-1], ~np.isnan(offers[-1]) * np.int8(_PRODUCT)
     for number, offer in ((_MET, offers[1]), (_TABLE, offers[0])):
         if offer is not None:
             known = ~np.isnan(offer := np.asarray(offer, float))
-            values, source = np.where(known, offer, values), np.where(known, number, source)
+            values, source[known] = offer if known.all() else np.where(known, offer, values), number
     return values, source
 
 
@@ -140,7 +140,11 @@ def _mean_temperature(
             reasons.add("the Tm model could not be used", lacking)
         else:
             used = ~np.isnan(modelled)
-            tm, sigma, source = np.where(used, modelled, tm), np.where(used, rmse, sigma), np.where(used, 4, source)
+            tm, sigma, source = (
+                np.where(used, modelled, tm),
+                np.where(used, rmse, sigma),
+                np.where(used, _MODEL, source),
+            )
     return tm, sigma, words(source, [*_SOURCES, name])
 
 
@@ -149,7 +153,7 @@ def pwv_table(
 ) -> pd.DataFrame:
     """`delays` are as `read_delays` gives them. `model` is a loaded Tm model, or None for the default."""
     epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), _Reasons(len(delays))
-    nothing = dict.fromkeys(PRODUCT_FIELDS, np.full(len(delays), np.nan))
+    nothing = dict.fromkeys(PRODUCT_FIELDS, np.full(len(delays), np.nan)) | {"carried": np.zeros(1)}
     product = from_product(recipe, epochs, max_gap) if recipe else nothing
     if recipe and np.isnan(product["tm"]).all():
         log.warning("%s: its product covers none of the epochs, so it gives no Tm and checks no pressure", recipe.path)

@@ -21,7 +21,7 @@ class Series(NamedTuple):
     times: np.ndarray
     names: np.ndarray
     places: np.ndarray  # (station, 3): lat, lon, height
-    values: np.ndarray  # (8, time, station)
+    values: np.ndarray  # (quantity, time, station)
     status: np.ndarray  # (time, station)
 
 
@@ -29,7 +29,7 @@ class StationValues(NamedTuple):
     """Series for the stations of a table, in its order."""
 
     times: np.ndarray
-    values: np.ndarray  # (8, time, station)
+    values: np.ndarray  # (quantity, time, station)
     status: np.ndarray  # (time, station)
 
     def of(self, name: str) -> np.ndarray:
@@ -98,7 +98,7 @@ def merge(parts: list[Series]) -> Series:
     }
     column = {key: number for number, key in enumerate(sorted(known))}
     times = np.unique(np.concatenate([part.times[part.status.any(axis=1)] for part in parts]))
-    values = np.full((8, len(times), len(column)), np.nan, np.float32)
+    values = np.full((len(QUANTITIES), len(times), len(column)), np.nan, np.float32)
     status = np.zeros(values.shape[1:], np.int8)
     for part in parts:
         steps, stations = np.nonzero(part.status)
@@ -118,7 +118,8 @@ def same(one: Series, other: Series) -> bool:
 
 
 def joined(parts: Iterable[StationValues], stations: int) -> StationValues:
-    none = np.empty(0, "M8[m]"), np.empty((8, 0, stations), np.float32), np.empty((0, stations), np.int8)
+    values = np.empty((len(QUANTITIES), 0, stations), np.float32)
+    none = np.empty(0, "M8[m]"), values, np.empty((0, stations), np.int8)
     return StationValues(*(np.concatenate(each, axis=axis) for each, axis in zip(zip(none, *parts), (0, 1, 0))))
 
 

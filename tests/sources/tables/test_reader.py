@@ -181,6 +181,18 @@ def test_an_impossible_measurement_is_left_out_and_counted(read, caplog):
     assert "row 3, column 'ts': '17' is not between" in caplog.text
 
 
+def test_a_message_quotes_a_converted_cell_as_it_was_typed(read):
+    with pytest.raises(InputError, match="row 3, column 'lat': '95.50' is not between"):
+        read("lat,ts\r\n30,NA\r\n95.50,290\r\n\r\n")
+
+
+def test_the_table_is_the_callers_to_change(read):
+    given = pd.DataFrame(EXPECTED)
+    for table in read(CLEAN), read(GERMAN), read_table(given, []):
+        table.loc[0, ["lat", "time"]] = 1.0, pd.Timestamp("2021")
+    assert_expected(given)
+
+
 def test_vapour_pressure_comes_from_humidity(read):
     assert read("t (C),RH\n20,50%\n")["es"][0] == pytest.approx(23.39 / 2, abs=0.03)
     assert read("dew point (C)\n10\n")["es"][0] == pytest.approx(12.28, abs=0.03)
@@ -233,6 +245,7 @@ def test_stations_need_one_whole_position(tmp_path):
         ("time (UTC+6)", "2020-01-31 24:00"),
         ("epoch (GPST)", "2020-01-31 18:00:18"),
         ("time,timezone", "2020-02-01 03:00,Asia/Tokyo"),
+        ("time,timezone", "2020-01-31T18:00Z,Asia/Tokyo"),
         ("epoch,time", "2020-01-31,18:00"),
         ("time,datetime", "18:00,2020-01-31 18:00"),
         ("date,time", "2020-01-31,18:00"),

@@ -24,7 +24,7 @@ FORMATS = (sinex, bernese, gamit, pride, suominet)
 POSITION = ["lat", "lon", "height"]
 _NOWHERE = (np.nan, np.nan, np.nan)
 _SAME_PLACE = (1e-4, 1e-4, 1.0)  # degrees and metres
-_DELAY_PER_HPA = 0.00228
+DELAY_PER_HPA = 0.00228  # m, anywhere: enough for checks
 _FROM_STANDARD_DELAY = (-0.3, 0.7)  # m: the deepest dry low, and the wettest air
 
 
@@ -53,19 +53,20 @@ def _joined(solutions: list[Solution], places: _Places) -> pd.DataFrame:
         if isinstance(solution.station, str):
             codes, names = np.zeros(len(solution.columns["time"]), int), [solution.station]
         else:
-            codes, names = pd.factorize(solution.station)
+            codes, names = solution.station.rows, solution.station.distinct
         index.append(codes + len(stations))
         stations.extend(names)
         positions += [places.settle(name, solution.positions.get(name, _NOWHERE)) for name in names]
     rows = np.concatenate(index)
-    table = pd.DataFrame({"station": pd.Series(stations, dtype=str).take(rows).reset_index(drop=True)})
+    table: dict[str, Any] = {"station": pd.array(stations, dtype="str").take(rows)}
     for name in solutions[0].columns:
         table[name] = only_possible(name, np.concatenate([solution.columns[name] for solution in solutions]))
     for name, values in zip(["lat", "lon", "ellipsoidal_height"], np.reshape(positions, (-1, 3)).T):
         if not np.isnan(values).all():
             table[name] = values[rows]
-    add_vapour_pressure(table)
-    return table
+    frame = pd.DataFrame(table, copy=False)
+    add_vapour_pressure(frame)
+    return frame
 
 
 def _read_member(member: Member, known: list[str], options: TableOptions) -> Solution | pd.DataFrame:
@@ -93,14 +94,16 @@ def _tables(source: TableSource, known: list[str], options: TableOptions, places
 
 def _placed(table: pd.DataFrame, stations: pd.DataFrame | None) -> pd.DataFrame:
     """Fill the positions that the files lack from the station table."""
-    listed = np.full((len(table), 3), np.nan)
+    listed, places = np.array([_NOWHERE]), np.zeros(len(table), int)
     if stations is not None:
-        known = np.vstack([stations[POSITION].to_numpy(float), _NOWHERE])
-        listed = known[match_names(table["station"], stations["station"])]
+        listed = np.vstack([stations[POSITION].to_numpy(float), _NOWHERE])
+        places = match_names(table["station"], stations["station"])
 
-    def filled(n: int) -> np.ndarray:
-        own = table[POSITION[n]].to_numpy(float) if POSITION[n] in table else listed[:, n]
-        return np.where(np.isnan(own), listed[:, n], own)
+    def filled(n: int) -> Any:
+        if POSITION[n] not in table:
+            return listed[places, n]
+        own = table[POSITION[n]]
+        return np.where(own.isna(), listed[places, n], own) if own.hasnans else own
 
     table = with_height(table.assign(lat=filled(0), lon=filled(1)))
     table = table.assign(height=filled(2))
@@ -113,7 +116,7 @@ def as_list(sources: TableSource | Iterable[TableSource]) -> list[TableSource]:
 
 
 def _plausible(table: pd.DataFrame) -> pd.DataFrame:
-    excess = table["ztd"] - _DELAY_PER_HPA * standard_pressure(table["height"].to_numpy())
+    excess = table["ztd"] - DELAY_PER_HPA * standard_pressure(table["height"].to_numpy())
     dropped = table["ztd"].isna() | (excess < _FROM_STANDARD_DELAY[0]) | (excess > _FROM_STANDARD_DELAY[1])
     if count := int(dropped.sum()):
         where = ", ".join(table["station"][dropped].unique()[:5])

@@ -4,23 +4,29 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.sources.archives import Member
+from tmgrid.sources.gnss import characters
 from tmgrid.sources.tables import dates
+from tmgrid.sources.tables.column import runs
 
 Position = tuple[float, float, float]  # latitude, longitude, ellipsoidal height
-_WIDEST_LINE = 500
+
+
+class Names(NamedTuple):
+    distinct: list[str]
+    rows: np.ndarray  # each row's place among them
 
 
 @dataclass
 class Solution:
     """One file's epochs in UTC and values in our units. Plain arrays, since archives hold thousands of small files."""
 
-    station: np.ndarray | str
+    station: Names | str
     columns: dict[str, np.ndarray]
     positions: dict[str, Position] = field(default_factory=dict)
 
@@ -38,20 +44,6 @@ def check_last_line(label: str, text: str) -> None:
         raise DamagedFileError(f"{label}: its last line is cut short")
 
 
-def _number(word: bytes) -> float:
-    return np.nan if not word.strip(b"* ") else float(word)  # Fortran prints stars for what does not fit
-
-
-def _fields(filled: np.ndarray) -> np.ndarray | None:
-    """Where each field starts and ends, if every line has one word in each. `filled` is (line, character)."""
-    used = filled.any(axis=0)
-    edges = np.flatnonzero(np.append(used, False) != np.append(False, used)).reshape(-1, 2)
-    flat = filled.ravel()
-    words = np.count_nonzero(flat[:-1] > flat[1:])
-    aligned = np.logical_or.reduceat(filled.all(axis=0), edges[:, 0]).all()
-    return edges if aligned and words == len(filled) * len(edges) else None
-
-
 @dataclass
 class Rows:
     """The words of a block of lines."""
@@ -59,7 +51,7 @@ class Rows:
     label: str
     lines: Sequence[int]  # each row's line in the file
     width: int
-    column: Callable[[int], np.ndarray]  # of bytes, perhaps padded with spaces
+    column: Callable[[int], np.ndarray]  # (row, character)
 
     @classmethod
     def of_lines(cls, label: str, numbered: Iterable[tuple[int, list[str]]], width: int) -> "Rows":
@@ -71,23 +63,14 @@ class Rows:
             if words:
                 lines.append(number)
                 flat += words[:width]
-        return cls(label, lines, width, lambda n: np.array([word.encode() for word in flat[n::width]], object))
+        return cls(label, lines, width, lambda n: characters.of_words(flat[n::width]))
 
     @classmethod
     def of_aligned(cls, label: str, block: str, first_line: int) -> "Rows | None":
         """Programs print their words below each other, so a column is a slice of all lines. None if it is not."""
-        lines = block.rstrip().encode().split(b"\n")
-        if not block.isascii() or (length := max(map(len, lines)) + 1) > _WIDEST_LINE:
+        if (grid := characters.of_lines(block)) is None or (fields := characters.fields(grid)) is None:
             return None
-        characters = np.array(lines, f"S{length}").view(np.uint8).reshape(-1, length)
-        if (fields := _fields(characters > ord(" "))) is None:
-            return None
-
-        def column(index: int) -> np.ndarray:
-            start, end = fields[index]
-            return characters[:, start:end].view(f"S{end - start}").ravel()
-
-        return cls(label, range(first_line, first_line + len(lines)), len(fields), column)
+        return cls(label, range(first_line, first_line + len(grid)), len(fields), lambda n: grid[:, slice(*fields[n])])
 
     @classmethod
     def of_block(cls, label: str, text: str, start: int, end: int | None, width: int) -> "Rows":
@@ -105,24 +88,22 @@ class Rows:
         return InputError(f"{self.label}, line {self.lines[row]}: {cause}")
 
     def word(self, row: int, index: int) -> str:
-        return self.column(index)[row].decode().strip()
+        return self.column(index)[row].tobytes().decode().strip("\0 ")
 
-    def names(self, index: int) -> np.ndarray | str:
-        """A column as text, or the one word that fills it."""
-        column = self.column(index)
-        if len(column) and (column == column[:1]).all():
-            return self.word(0, index)
-        return np.array([word.decode().strip() for word in column.tolist()], object)
+    def names(self, index: int) -> Names:
+        words = characters.as_words(self.column(index))
+        starts, lengths = runs(words)
+        places: dict[str, int] = {}
+        codes = [places.setdefault(word.decode().strip(), len(places)) for word in words[starts].tolist()]
+        return Names(list(places), np.array(codes, int).repeat(lengths))
 
     def numbers(self, index: int) -> np.ndarray:
-        words = self.column(index).tolist()
-        try:
-            values = np.fromiter(map(float, words), float, len(words))
-        except ValueError:
-            values = np.empty(len(words))
-            for row, word in enumerate(words):
+        column = self.column(index)
+        if (values := characters.decimals(column)) is None:
+            values = np.empty(len(column))
+            for row, word in enumerate(characters.as_words(column).tolist()):
                 try:
-                    values[row] = _number(word)
+                    values[row] = float(word) if word.strip(b"* ") else np.nan  # Fortran's stars: it did not fit
                 except ValueError:
                     raise self.error(row, f"{self.word(row, index)[:40]!r} is not a number") from None
         return np.where(np.abs(values) < 1e12, values, np.nan)

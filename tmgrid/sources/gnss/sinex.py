@@ -8,11 +8,12 @@ import numpy as np
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.zones import gps_to_utc
 from tmgrid.sources.archives import Member
+from tmgrid.sources.gnss import characters
 from tmgrid.sources.gnss.rows import Position, Rows, Solution, geodetic, text_of
 from tmgrid.sources.tables import dates
 
 _SIGMAS = ("STDDEV", "STDEV", "SIG")
-_EPOCH = re.compile(rb"(?: *+(?:\d\d){1,2}+:\d{3}:\d{5} *+\n)*+")
+_EPOCH = re.compile(rb" *(00|0000):000:00000")
 _MISSING = 999.0
 
 
@@ -87,12 +88,11 @@ def _per_metre(label: str, description: str, index: int) -> float:
 
 
 def _epochs(rows: Rows) -> np.ndarray:
-    joined = b"\n".join([*rows.column(1).tolist(), b""])
-    if (valid := _EPOCH.match(joined)) and valid.end() < len(joined):
-        row = valid[0].count(b"\n")
-        raise rows.error(row, f"{rows.word(row, 1)[:40]!r} is not an epoch such as 2024:014:01800")
-    packed = np.fromstring(joined.replace(b":", b""), np.int64, len(rows.lines), sep=" ")
-    year, day, second = packed // 10**8, packed // 10**5 % 1000, packed % 10**5
+    shapes, packed = characters.digits(rows.column(1))
+    for row in [0, *np.flatnonzero(shapes != shapes[0])] if len(shapes) else []:
+        if not _EPOCH.fullmatch(shapes[row]):
+            raise rows.error(row, f"{rows.word(row, 1)[:40]!r} is not an epoch such as 2024:014:01800")
+    year, day, second = packed // 10**10, packed // 10**6 % 1000, packed % 10**5
     midnight = dates.from_day_of_year(dates.full_year(year), day)
     return rows.checked(dates.after(midnight, np.where(second <= 86400, second, np.nan)))
 

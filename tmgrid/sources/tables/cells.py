@@ -13,9 +13,9 @@ import pyarrow.csv
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
-from tmgrid.sources.tables.column import Column, mask
+from tmgrid.sources.tables.column import Column, as_array, mask
 from tmgrid.sources.tables.headers import is_note, parse_header
-from tmgrid.sources.tables.layout import BLANKS, COMMENTS, Layout, find_layout, split_line
+from tmgrid.sources.tables.layout import BLANKS, COMMENTS, TextLayout, find_layout, split_line
 from tmgrid.sources.tables.units import quantity
 
 _TEXT, _NUMBER, _TIME = pa.string(), pa.float64(), pa.timestamp("ms")
@@ -51,32 +51,39 @@ def _columns_of_rows(label: str, rows: pa.ListArray, width: int, skipped: int) -
     return [pa.chunked_array([cells.take(np.where(used, starts + n, len(cells) - 1))]) for n in range(width)]
 
 
-def _regular_columns(layout: Layout, kinds: list[pa.DataType]) -> list[pa.ChunkedArray] | None:
-    """None for what Arrow refuses or would misread: ragged rows, a space before a quote, an unclosed quote."""
-    content, span = layout.content, (layout.body.start, layout.body.stop)
-    types, quoted = {str(n): kind for n, kind in enumerate(kinds)}, content.find(b'"', *span) >= 0
-    if quoted and (content.find(f'{layout.separator} "'.encode(), *span) >= 0 or content.count(b'"', *span) % 2):
+def _quotes_are_plain(layout: TextLayout, body: np.ndarray) -> bool:
+    """Arrow would misread an unclosed quote, and a space before a quote."""
+    quotes = body == ord('"')
+    spaced = np.flatnonzero(quotes[2:] & (body[1:-1] == ord(" ")))
+    return not np.count_nonzero(quotes) % 2 and not np.any(body[spaced] == ord(layout.separator))
+
+
+def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.ChunkedArray] | None:
+    """None unless each line is a row of the header's width, whose cells are of these kinds."""
+    body, types = np.frombuffer(layout.content, np.uint8)[layout.body], {str(n): kind for n, kind in enumerate(kinds)}
+    quoted = layout.content.find(b'"', layout.body.start) >= 0
+    if quoted and not _quotes_are_plain(layout, body):
         return None
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(memoryview(content)[layout.body]),
+            pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=list(types)),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    lines = content.count(b"\n", *span) + (not content.endswith(b"\n")) if quoted else len(table)
+    lines = np.count_nonzero(body[:-1] == ord("\n")) + 1 if quoted else len(table)
     return table.columns if len(table) == lines else None
 
 
-def _text_cells(layout: Layout) -> list[pa.ChunkedArray]:
+def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
     label, width, separator = layout.label, len(layout.header), layout.separator
     if separator == BLANKS:
-        return _columns_of_rows(label, _blank_separated(layout.content[layout.body], width), width, layout.skipped)
+        return _columns_of_rows(label, _blank_separated(layout.body_text(), width), width, layout.skipped)
     if columns := _regular_columns(layout, [_TEXT] * width):
         return columns
-    lines = io.StringIO(layout.content[layout.body].decode())
+    lines = io.StringIO(layout.body_text().decode())
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         rows = pa.array(reader, pa.list_(_TEXT))
@@ -100,7 +107,7 @@ def _likely_kind(header: str, first_cell: str) -> pa.DataType:
     return _NUMBER if quantity(name) and re.fullmatch(r"[-+\d.eE]*|NA|NaN|nan", first_cell.strip()) else _TEXT
 
 
-def _clean_columns(layout: Layout, options: TableOptions) -> list[Column] | None:
+def _clean_columns(layout: TextLayout, options: TableOptions) -> list[Column] | None:
     """Most tables need no tidying, and Arrow converts their cells as it parses them. None for the others."""
     headers = [options.rename.get(header.strip(), header.strip()) for header in layout.header]
     kinds = list(map(_likely_kind, headers, layout.first_row))
@@ -114,7 +121,7 @@ def _clean_columns(layout: Layout, options: TableOptions) -> list[Column] | None
     def column(n: int) -> Column:
         if kinds[n] == _TEXT:
             return Column(layout.label, headers[n], rows, partial(_trimmed, parsed[n]))
-        values = {"numbers" if kinds[n] == _NUMBER else "times": parsed[n].to_numpy()}
+        values = {"numbers" if kinds[n] == _NUMBER else "times": as_array(parsed[n])}
         return Column(layout.label, headers[n], rows, lambda: _trimmed(texts()[n]), **values)
 
     return [column(n) for n, header in enumerate(headers) if header != "-"]

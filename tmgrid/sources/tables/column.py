@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +52,19 @@ def first_places(codes: np.ndarray) -> np.ndarray:
     """Where each code first appears, if they are numbered in that order."""
     highest = np.maximum.accumulate(codes)
     return np.searchsorted(highest, np.arange(codes.max(initial=-1) + 1, dtype=codes.dtype))
+
+
+def runs(*columns: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of equal rows starts, and its length. A station's rows mostly follow each other."""
+    rows = len(columns[0])
+    changes = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    bounds = np.flatnonzero(np.concatenate([[True], changes, [rows > 0]]))
+    return bounds[:-1], bounds[1:] - bounds[:-1]
+
+
+def as_array(cells: pa.ChunkedArray) -> np.ndarray:
+    """In memory of its own, which the caller may change."""
+    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks or [cells.combine_chunks()]])
 
 
 def mask(condition: pa.Array | pa.ChunkedArray) -> np.ndarray:

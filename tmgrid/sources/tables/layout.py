@@ -1,7 +1,6 @@
 """Where a table starts, what its columns are called, and what parts its cells."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -18,14 +17,17 @@ BLANKS = " "
 COMMENTS = r"^[#%*]"
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     label: str
-    content: bytes  # UTF-8, with plain line ends
+    content: bytes  # UTF-8
     header: list[str]
     separator: str
     skipped: int  # lines before the data
     body: slice  # of the content, without blank lines at its end
     first_row: list[str]
+
+    def body_text(self) -> bytes:
+        return self.content[self.body].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def header_score(cells: Iterable[str], options: TableOptions) -> int:
@@ -96,13 +98,13 @@ def _plain_text(member: Member, options: TableOptions) -> bytes:
         raise InputError(f"{member.label}: holds zero bytes, so it is damaged, not text, or needs --encoding utf-16")
     if not content or content.isspace():
         raise InputError(f"{member.label}: is empty")
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+    return content
 
 
-def find_layout(member: Member, options: TableOptions) -> Layout:
+def find_layout(member: Member, options: TableOptions) -> TextLayout:
     content = _plain_text(member, options)
-    top = list(islice(io.BytesIO(content), HEADER_ROWS))
-    lines = [line.decode()[:20_000].rstrip("\n") for line in top]
+    top = [line[0] for line in islice(re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", content), HEADER_ROWS)]
+    lines = [line.decode()[:20_000].rstrip("\r\n") for line in top]
     header, skipped, separator = _find_start(member.label, lines, options)
     widths = [line.count(separator.encode()) + 1 for line in top[skipped:] if line.strip()]
     while not header[-1].strip() and any(width < len(header) for width in widths):
@@ -110,6 +112,6 @@ def find_layout(member: Member, options: TableOptions) -> Layout:
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{member.label}: has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
     tail = content[-100:]
-    body = slice(sum(map(len, top[:skipped])), len(content) - len(tail) + len(tail.rstrip(b"\n")) + 1)
+    body = slice(sum(map(len, top[:skipped])), len(content) - len(tail) + len(tail.rstrip(b"\r\n")) + 1)
     first_row = split_line("".join(lines[skipped : skipped + 1]), separator)
-    return Layout(member.label, content, header, separator, skipped, body, first_row)
+    return TextLayout(member.label, content, header, separator, skipped, body, first_row)

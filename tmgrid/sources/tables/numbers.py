@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tmgrid.sources.tables.column import Column, mask
+from tmgrid.sources.tables.column import Column, as_array, mask
 from tmgrid.sources.tables.headers import HEIGHTS
 from tmgrid.sources.tables.units import Quantity, is_unit
 
@@ -35,7 +35,7 @@ def decimal_mark(columns: list[Column]) -> str:
 
 
 def _floats(text: pa.ChunkedArray) -> np.ndarray:
-    return text.cast(pa.float64()).to_numpy()
+    return as_array(text.cast(pa.float64()))
 
 
 def _with_mark(text: pa.ChunkedArray, mark: str) -> np.ndarray:

@@ -16,7 +16,7 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.sources.archives import Member, members
 from tmgrid.sources.tables.cells import read_columns
-from tmgrid.sources.tables.column import Column, mask
+from tmgrid.sources.tables.column import Column, mask, runs
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
 from tmgrid.sources.tables.times import is_clock, read_times
@@ -102,9 +102,6 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
         elif column is not parts.get("zone") or times is None:
             text = _unguarded(column.text)
             table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = text.to_pandas()
-    for name, cells in table.items():
-        if isinstance(cells, np.ndarray) and not cells.flags.writeable:  # a view of Arrow's memory
-            table[name] = cells.copy()
     frame = pd.DataFrame(table, copy=False)
     frame.index = pd.Index(columns[0].rows)
     add_vapour_pressure(frame)
@@ -171,8 +168,9 @@ def with_height(table: pd.DataFrame) -> pd.DataFrame:
     if (rows := np.isnan(height) & np.isfinite(lat + lon + ellipsoidal)).any():
         from tmgrid.sources.geoid import undulation
 
-        index, places = pd.factorize(lat[rows] + 1j * lon[rows])
-        height[rows] = np.round(ellipsoidal[rows] - undulation(places.real, places.imag)[index], 4)
+        starts, lengths = runs(lat[rows], lon[rows])
+        geoid = undulation(lat[rows][starts], lon[rows][starts]).repeat(lengths)
+        height[rows] = np.round(ellipsoidal[rows] - geoid, 4)
     return table.assign(height=height)
 
 

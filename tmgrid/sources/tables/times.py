@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.zones import Zone, gps_to_utc, parse_zone
 from tmgrid.sources.tables import dates
-from tmgrid.sources.tables.column import Column, mask
+from tmgrid.sources.tables.column import Column, as_array, mask
 from tmgrid.sources.tables.headers import parse_header
 from tmgrid.sources.tables.numbers import MISSING, parse_numbers
 
@@ -60,7 +60,7 @@ def is_clock(column: Column) -> bool:
     """Whether a column holds times of day without dates."""
     if column.times is not None:
         return False
-    first = next((cell for cell in column.text[:1000].to_pylist() if cell), "")
+    first = next((cell for cell in map(str, column.text[:1000]) if cell), "")
     return bool(re.fullmatch(rf"(?i){dates.CLOCK} ?[A-Z]*([-+][\d:]+)?|\d\d?|\d{{4}}", first))
 
 
@@ -70,13 +70,15 @@ def _iso_stamps(column: Column) -> _Reading | None:
         return _Reading(column.times, [column])
     text, zones = column.text, None
     if offset := re.search(rf":\d\d(?:\.\d+)?({_OFFSET})$", text[0].as_py()):
-        cut = -len(offset[1])
-        text, zones = pc.utf8_slice_codeunits(text, 0, cut), pc.utf8_slice_codeunits(text, cut)
-        if not pc.all(pc.match_substring_regex(pc.unique(zones), f"^({_OFFSET})$")).as_py():
+        raw, cut = text.cast(pa.binary()), -len(offset[1])
+        text, zones = pc.binary_slice(raw, 0, cut), pc.binary_slice(raw, cut)
+        if not all(re.fullmatch(_OFFSET.encode(), zone) for zone in pc.unique(zones).to_pylist()):
             return None
     try:
+        if zones is not None:
+            text, zones = text.cast(pa.string()), zones.cast(pa.string())
         text[:1].cast(pa.timestamp("ms"))  # Arrow is slow to give up on a long column
-        return _Reading(text.cast(pa.timestamp("ms")).to_numpy(), [column], zones)
+        return _Reading(as_array(text.cast(pa.timestamp("ms"))), [column], zones)
     except pa.ArrowInvalid:
         return None
 
@@ -190,10 +192,10 @@ def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndar
         column = parts["zone"]
         cells = reading.zones
         reading.zones = column.text if cells is None else pc.if_else(pc.equal(cells, ""), column.text, cells)
-    own = np.zeros(len(times), bool) if reading.zones is None else mask(pc.not_equal(reading.zones, ""))
-    utc = times
-    for name in pc.unique(reading.zones.filter(own)).to_pylist() if reading.zones is not None else []:
+    utc, own = times, np.zeros(len(times), bool)
+    for name in filter(None, pc.unique(reading.zones).to_pylist()) if reading.zones is not None else []:
         rows = mask(pc.equal(reading.zones, name))
+        own |= rows
         try:
             utc = np.where(rows, _to_utc(column, np.where(rows, times, dates.NOT_A_TIME), parse_zone(name)), utc)
         except ValueError as error:
