@@ -12,6 +12,7 @@ from tests.products import build, put, stamps, stored
 from tests.synthetic import LEVELS, hours, weather, write_recipe
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.sources.weather import arrays, grib
+from tmgrid.sources.weather.cube import CubeReader
 from tmgrid.sources.weather.scan import scan_file
 
 TIMES = hours("2020-01-01", 4)
@@ -200,6 +201,25 @@ def test_a_folder_stands_for_its_files(tmp_path):
     assert (stored(tmp_path).time == TIMES).all() and (tmgrid.open_weather(tmp_path / "era5").time == TIMES).all()
 
 
+def test_a_lazy_cube_is_read_only_under_the_places(tmp_path, monkeypatch, expected):
+    monkeypatch.setattr("tmgrid.sources.weather.cube.TASK_VALUES", 1)
+    encoding = dict.fromkeys("tqz", {"zlib": True, "chunksizes": (3, 4, 3, 4)})
+    plain(weather(TIMES)).to_netcdf(tmp_path / "a.nc", encoding=encoding)
+    lazy, boxes, read = tmgrid.open_weather(tmp_path / "a.nc"), [], CubeReader.open
+    xr.testing.assert_equal(tmgrid.integrate(lazy, expected.height), expected)
+    monkeypatch.setattr(CubeReader, "open", lambda *arguments: boxes.append(1) or read(*arguments))
+    corner = {"lat": [0], "lon": [0]}
+    xr.testing.assert_equal(tmgrid.integrate(lazy, expected.height.isel(corner)).load(), expected.isel(corner))
+    assert len(boxes) == 2 < lazy.t.data.npartitions
+
+
+def test_fields_on_different_time_axes_are_refused():
+    cube = plain(weather(TIMES))
+    later = cube.q.assign_coords(valid_time=hours("2020-01-02", 4)).rename(valid_time="time1")
+    with pytest.raises(tmgrid.TmgridError, match="other times"):
+        tmgrid.integrate(cube.assign(q=later), 500)
+
+
 def test_expver_as_a_dimension(tmp_path, expected):
     final, early = (plain(weather(TIMES, expver=expver)).rename(OLD_NAMES) for expver in ("0001", "0005"))
     both = xr.concat([final.where(final.time < TIMES[2]), early.where(early.time > TIMES[0])], "expver")
@@ -253,7 +273,8 @@ def test_small_tiles_and_batches_give_the_same_values(tmp_path, monkeypatch):
         tmp_path / "era5/a.nc", encoding={name: {"zlib": True, "chunksizes": (35, 4, 3, 4)} for name in "tqz"}
     )
     assert build(recipe) == 0
-    for name, value in {"_TASK_VALUES": 100, "_BATCH_BYTES": 10**4, "_MAX_BATCH_BYTES": 4 * 10**5}.items():
+    monkeypatch.setattr("tmgrid.sources.weather.cube.TASK_VALUES", 100)
+    for name, value in {"TASK_VALUES": 100, "_BATCH_BYTES": 10**4, "_MAX_BATCH_BYTES": 4 * 10**5}.items():
         monkeypatch.setattr(f"tmgrid.sources.weather.integrator.{name}", value)
     assert build(recipe, "--output", tmp_path / "small") == 0
     xr.testing.assert_equal(stored(tmp_path, "0p30"), stored(tmp_path, "0p30", "small"))

@@ -16,7 +16,8 @@ from tmgrid.core.variables import QUANTITIES, VARIABLES
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.terrain import node_heights
 from tmgrid.sources.weather.catalogue import Catalogue, Input, fields_of
-from tmgrid.sources.weather.datasets import chosen_fields, integrate_arrays, lazy_cube
+from tmgrid.sources.weather.datasets import chosen_fields, integrate_arrays
+from tmgrid.sources.weather.lazy_cube import lazy_cube
 from tmgrid.sources.weather.origins import DEMO_FILE
 from tmgrid.sources.weather.sampling import Targets
 from tmgrid.sources.weather.scan import weather_files
@@ -78,7 +79,7 @@ def integrate(
         raise InputError("height: needs the coordinates lat and lon, and cannot change with time")
     height, lat, lon = xr.broadcast(height, height["lat"], height["lon"])
     lats, lons, heights = (part.transpose(*height.dims).values.astype(float).ravel() for part in (lat, lon, height))
-    results = integrate_arrays(fields, arrays, Targets(lats, lons, heights, 0, REFRACTIVITY[constants])).data
+    results = integrate_arrays(fields, arrays, Targets(lats, lons, heights, 0, REFRACTIVITY[constants]))
     variables = {
         name: (("time", *height.dims), results[:, number].reshape(-1, *height.shape), variable.attrs)
         for number, (name, variable) in enumerate(QUANTITIES.items())

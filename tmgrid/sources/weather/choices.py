@@ -20,6 +20,10 @@ class Choice(NamedTuple):
     status: int
 
     @property
+    def time_chunk(self) -> int:
+        return self.indices[0] // self.fields[0].chunks[0]
+
+    @property
     def name(self) -> str:
         return " + ".join(dict.fromkeys(field.name for field in self.fields))
 

@@ -1,5 +1,6 @@
 """The normalised cube: float32 temperature (K), specific humidity and geopotential on levels from the ground up."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import reduce
@@ -17,6 +18,7 @@ from tmgrid.sources.weather.field import Field, ReadBox, check_levels
 from tmgrid.sources.weather.scan import damage_reported, open_field, unpacked
 
 _SAME_NODE = 1e-3  # degrees; GRIB 1 holds no more
+TASK_VALUES = 3_000_000  # of each field: fewer would be mostly overhead, and more would leave the processor's cache
 
 
 class Cube(NamedTuple):
@@ -53,6 +55,14 @@ def shared_levels(fields: Sequence[Field]) -> np.ndarray:
     return levels
 
 
+def tile_shape(field: Field) -> tuple[int, int]:
+    """The smallest block of whole chunks that is worth a task."""
+    steps, rows, columns = field.chunks
+    wanted = TASK_VALUES // (min(steps, len(field.times)) * len(field.levels))
+    columns *= max(1, min(wanted // (rows * columns), -(-len(field.lon) // columns)))
+    return rows * max(1, wanted // (rows * columns)), columns
+
+
 class CubeReader:
     """Reads boxes of temperature, humidity and geopotential fields, on the temperature's grid. Thread-safe."""
 
@@ -73,10 +83,21 @@ class CubeReader:
         local = {place: cleanup.enter_context(unpacked(*place, scratch)) for place in places}
         return cls(fields, [open_field(local[field.path, field.member], field) for field in fields])
 
+    def reading(self, readers: Sequence[ReadBox]) -> "CubeReader":
+        """The same fields from other readers."""
+        other = copy.copy(self)
+        other._readers = readers
+        return other
+
+    def box(self, role: int, rows: slice, columns: slice) -> list[slice]:
+        """The rows and columns of a field that hold these of the temperature."""
+        wanted = (axis[span] for axis, span in zip(self._axes[role][1:], (rows, columns)))
+        return [slice(int(index.min()), int(index.max()) + 1) for index in wanted]
+
     def _read(self, role: int, times: np.ndarray, rows: slice, columns: slice, level_count: int | None) -> np.ndarray:
         field, (levels, *indices) = self.fields[role], self._axes[role]
         wanted = [axis[span] for axis, span in zip(indices, (rows, columns))]
-        spans = [slice(int(index.min()), int(index.max()) + 1) for index in wanted]
+        spans = self.box(role, rows, columns)
         with damage_reported(field.name):
             values = self._readers[role](times, levels[:level_count], spans[0], spans[1])
         for axis, (index, span) in enumerate(zip(wanted, spans), start=2):

@@ -11,10 +11,9 @@ import numpy as np
 
 from tmgrid.core.parallel import MemoryBudget, run_all
 from tmgrid.sources.weather.choices import Choice
-from tmgrid.sources.weather.cube import CubeReader
+from tmgrid.sources.weather.cube import TASK_VALUES, CubeReader, tile_shape
 from tmgrid.sources.weather.sampling import Sampling, Targets, Tile
 
-_TASK_VALUES = 3_000_000  # of each field: fewer would be mostly overhead, and more would leave the processor's cache
 _BATCH_BYTES = 64 * 2**20  # of probe results, unless one time chunk gives more
 _MAX_BATCH_BYTES = 400 * 2**20
 _CUBES = MemoryBudget(700 * 2**20)
@@ -22,29 +21,17 @@ _samplings: dict[tuple[object, ...], Sampling] = {}
 _samplings_lock = threading.Lock()
 
 
-def _tile_shape(reader: CubeReader) -> tuple[int, int]:
-    """The smallest block of whole chunks that is worth a task."""
-    field = reader.fields[0]
-    steps, rows, columns = field.chunks
-    wanted = _TASK_VALUES // (min(steps, len(field.times)) * len(reader.pressure))
-    columns *= max(1, min(wanted // (rows * columns), -(-len(field.lon) // columns)))
-    return rows * max(1, wanted // (rows * columns)), columns
-
-
 def _sampling(targets: Targets, reader: CubeReader) -> Sampling:
     """Day after day has the same grid, so the last few are kept."""
-    field, shape = reader.fields[0], _tile_shape(reader)
+    field, shape = reader.fields[0], tile_shape(reader.fields[0])
     key = targets.digest, field.lat.tobytes(), field.lon.tobytes(), reader.pressure[0], shape
     with _samplings_lock:
         if key not in _samplings:
             if len(_samplings) >= 2:
                 del _samplings[next(iter(_samplings))]
-            _samplings[key] = Sampling(targets, field, reader.pressure, shape)
+            starts = (np.arange(0, len(axis), size) for axis, size in zip((field.lat, field.lon), shape))
+            _samplings[key] = Sampling(targets, field, reader.pressure, *starts)
         return _samplings[key]
-
-
-def _time_chunk(choice: Choice) -> int:
-    return choice.indices[0] // choice.fields[0].chunks[0]
 
 
 def _packed(runs: Iterable[list[Choice]], most: int) -> list[list[Choice]]:
@@ -61,7 +48,7 @@ def _packed(runs: Iterable[list[Choice]], most: int) -> list[list[Choice]]:
 def _by_time_chunk(choices: Iterable[Choice]) -> list[list[Choice]]:
     runs = defaultdict(list)
     for choice in sorted(choices, key=lambda choice: choice.indices[0]):
-        runs[_time_chunk(choice)].append(choice)
+        runs[choice.time_chunk].append(choice)
     return list(runs.values())
 
 
@@ -95,8 +82,8 @@ class Integrator(ExitStack):
 
         combine(self._ahead)
         self._upcoming -= set(choices)
-        chunks = {_time_chunk(choice) for choice in slot_of}
-        riders = [choice for choice in self._upcoming if choice.fields == fields and _time_chunk(choice) in chunks]
+        chunks = {choice.time_chunk for choice in slot_of}
+        riders = [choice for choice in self._upcoming if choice.fields == fields and choice.time_chunk in chunks]
         step_bytes = max(sampling.probe_count, 1) * 8 * 4
         most = max(1, _MAX_BATCH_BYTES // step_bytes)
         riders = sorted(riders, key=lambda rider: abs(rider.indices[0] - choices[0].indices[0]))
@@ -115,14 +102,14 @@ class Integrator(ExitStack):
                 times = np.array([choice.indices for choice in choices]).T
                 cube = reader.read(times, tile.rows, tile.columns, tile.highest)
                 for step, choice in enumerate(choices):
-                    tile.integrate(cube, step, self._targets.constants, results[choice])
+                    tile.integrate(cube, step, self._targets.constants, results[choice][tile.probes])
 
         runs = _by_time_chunk(batch)
         run_all(
             [
                 partial(integrate, tile, choices)
                 for tile in sampling.tiles
-                for choices in _packed(runs, _TASK_VALUES // (len(reader.pressure) * tile.size))
+                for choices in _packed(runs, TASK_VALUES // (len(reader.pressure) * tile.size))
             ]
         )
         return results

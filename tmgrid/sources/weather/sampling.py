@@ -50,8 +50,8 @@ class Tile(NamedTuple):
     def size(self) -> int:
         return (self.rows.stop - self.rows.start) * (self.columns.stop - self.columns.start)
 
-    def integrate(self, cube: Cube, step: int, constants: Refractivity, results: np.ndarray) -> None:
-        """Fill this tile's part of one step's `results` (probe, 8)."""
+    def integrate(self, cube: Cube, step: int, constants: Refractivity, out: np.ndarray) -> None:
+        """Fill `out` (probe, 8) with one step of this tile's probes."""
         t, q, z = (values[step].reshape(-1, self.size) for values in cube[1:])
         integrate_levels(
             pressure=cube.pressure,
@@ -61,7 +61,7 @@ class Tile(NamedTuple):
             columns=self.probe_columns,
             sites=self.sites,
             constants=constants,
-            out=results[self.probes],
+            out=out,
         )
 
 
@@ -83,9 +83,9 @@ def _combine(
 
 
 class Sampling:
-    """The probes of some targets on one weather grid."""
+    """The probes of some targets on one weather grid, whose tiles begin at the given rows and columns."""
 
-    def __init__(self, targets: Targets, field: Field, pressure: np.ndarray, tile_shape: tuple[int, int]) -> None:
+    def __init__(self, targets: Targets, field: Field, pressure: np.ndarray, *tile_starts: np.ndarray) -> None:
         required = slice(targets.required)
         corners = covering_corners(field, targets.lat, targets.lon, required)
         too_low = np.minimum(standard_pressure(targets.height + _EXTRAPOLATION), 1000) > pressure[0]
@@ -97,14 +97,15 @@ class Sampling:
         used = (corners.weights > 0) & ~too_low[:, None] & np.isfinite(targets.height)[:, None]
         rows, columns, self._weights = corners.rows[used], corners.columns[used], corners.weights[used]
         self._starts = np.concatenate([[0], used.sum(axis=1).cumsum()])
-        tiles = rows // tile_shape[0] * len(field.lon) + columns // tile_shape[1]
+        down, across = (starts.searchsorted(index, "right") for starts, index in zip(tile_starts, (rows, columns)))
+        tiles = down * (len(field.lon) + 1) + across
         order = np.argsort((tiles * len(field.lat) + rows) * len(field.lon) + columns, kind="stable")
         self._probes = np.empty_like(order)
         self._probes[order] = np.arange(len(order))
         owners, rows, columns = np.nonzero(used)[0][order], rows[order], columns[order]
         sites = describe_sites(targets.lat, targets.height, targets.constants)[owners]
         edges = [*np.unique(tiles[order], return_index=True)[1], len(order)]
-        self.probe_count = len(order)
+        self.probe_count, self.target_count = len(order), len(targets.lat)
         self.tiles = [_tile(slice(*span), rows, columns, sites) for span in zip(edges, edges[1:])]
 
     def combine(self, results: np.ndarray, out: np.ndarray, step: int) -> None:
