@@ -4,9 +4,12 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from functools import partial
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyproj
 import rasterio
 import rioxarray
@@ -14,7 +17,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from rasterio.enums import Resampling
 
-from benchmarks.harness import Case
+from benchmarks.harness import Case, Work
 from tmgrid.core.grid import Grid, Region
 from tmgrid.core.source_recipe import BundledTerrain, Files
 from tmgrid.output.geotiff import write_geotiff
@@ -43,57 +46,69 @@ def _gdalwarp(sources: list[Path], grid: Grid, work: Path) -> np.ndarray:
         return file.read(1)[::-1]
 
 
-def _against_gdalwarp(name: str, path: Path, grid: Grid, work: Path, **more) -> Case:
-    sources = sorted(path.iterdir()) if path.is_dir() else [path]
-    difference = np.abs(_heights(path, grid) - _gdalwarp(sources, grid, work))[1:-1, 1:-1]
-    note = f"inner nodes differ by {np.median(difference):.1f} m (median)"
-    return Case(
-        name,
-        lambda: _heights(path, grid),
-        "gdalwarp -r average",
-        lambda: _gdalwarp(sources, grid, work),
-        2,
-        note=note,
-        **more,
-    )
+def _against_gdalwarp(name: str, path: Path, grid: Grid, tenfold: Work, make: Work = lambda: None) -> Case:
+    def ours() -> np.ndarray:
+        return _heights(path, grid)
+
+    def peer() -> np.ndarray:
+        return _gdalwarp(sorted(path.iterdir()) if path.is_dir() else [path], grid, path.parent)
+
+    def prepare() -> None:
+        make()
+        case.note = f"inner nodes differ by {np.median(np.abs(ours() - peer())[1:-1, 1:-1]):.1f} m (median)"
+
+    case = Case(name, ours, "gdalwarp -r average", peer, faster=2, tenfold=tenfold, prepare=prepare)
+    return case
 
 
-def _tiles(folder: Path, tile: Path, rows: int, columns: int) -> Grid:
-    """One real tile, repeated over inland Asia."""
+def _tiles(folder: Path, tile: Path, west: int, east: int, north: int) -> Path:
+    """One real tile, repeated over inland Asia from 28 N."""
     folder.mkdir()
-    for row, column in np.ndindex(rows, columns):
-        (folder / f"N{28 + row}E{85 + column:03d}.hgt").symlink_to(tile)
-    return Grid(Region(west=85, east=85 + columns, south=28, north=28 + rows), 0.25)
+    for lat, lon in product(range(28, north), range(west, east)):
+        (folder / f"N{lat}E{lon:03d}.hgt").symlink_to(tile)
+    return folder
+
+
+def _grid(west: float, east: float, south: float, north: float) -> Grid:
+    return Grid(Region(west=west, east=east, south=south, north=north), 0.25)
+
+
+def _geotiff_case(name: str, crs: str, small: Path, large: Path) -> Case:
+    paths = {folder: folder.with_suffix(f".{name}.tif") for folder in (small, large)}
+
+    def make() -> None:
+        options = f"-q -multi -t_srs {crs} -co TILED=YES -co COMPRESS=DEFLATE -co ZLEVEL=1 -co NUM_THREADS=ALL_CPUS"
+        for folder, path in paths.items():
+            subprocess.run(["gdalbuildvrt", "-q", folder.with_suffix(".vrt"), *folder.iterdir()], check=True)
+            subprocess.run(["gdalwarp", *options.split(), folder.with_suffix(".vrt"), path], check=True)
+
+    tenfold = partial(_heights, paths[large], _grid(80.25, 93.5, 28.5, 38.5))
+    name = f"Heights from those as one GeoTIFF in {name}"
+    return _against_gdalwarp(name, paths[small], _grid(85.5, 89.5, 28.5, 31.5), tenfold, make)
 
 
 def _terrain_cases(work: Path, folder: Path) -> Iterator[Case]:
-    small, large = (
-        _tiles(work / name, folder / "N27E086.hgt", *size) for name, size in (("small", (4, 5)), ("large", (8, 25)))
-    )
+    boxes = {"small": (85, 90, 32), "middle": (80, 94, 39), "large": (85, 110, 36)}
+    small, middle, large = (_tiles(work / name, folder / "N27E086.hgt", *box) for name, box in boxes.items())
     if shutil.which("gdalwarp"):
-        yield _against_gdalwarp(
-            "Heights from 20 SRTM tiles", work / "small", small, work, tenfold=lambda: _heights(work / "large", large)
-        )
-        inner = Grid(Region(west=85.5, east=89.5, south=28.5, north=31.5), 0.25)
-        for name, crs in (("degrees", "EPSG:4326"), ("UTM", "EPSG:32645")):
-            options = f"-q -t_srs {crs} -co TILED=YES -co COMPRESS=DEFLATE -co ZLEVEL=1".split()
-            subprocess.run(["gdalbuildvrt", "-q", work / "all.vrt", *(work / "small").iterdir()], check=True)
-            subprocess.run(["gdalwarp", *options, work / "all.vrt", work / f"{name}.tif"], check=True)
-            yield _against_gdalwarp(f"Heights from those as one GeoTIFF in {name}", work / f"{name}.tif", inner, work)
+        tenfold = partial(_heights, large, _grid(85, 110, 28, 36))
+        yield _against_gdalwarp("Heights from 20 SRTM tiles", small, _grid(85, 90, 28, 32), tenfold)
+        yield _geotiff_case("degrees", "EPSG:4326", small, middle)
+        yield _geotiff_case("UTM", "EPSG:32645", small, middle)
 
     def reproject() -> None:
         relief = xr.load_dataset(folder / "etopo10m_48.nc").z.rio.write_crs(4326).rio.set_spatial_dims("lon", "lat")
         transform = rasterio.Affine(0.25, 0, 69.875, 0, -0.25, 55.125)
         relief.rio.reproject(4326, shape=CHINA.shape, transform=transform, resampling=Resampling.average)
 
-    globe = Grid(Region(west=-180, east=180, south=-90, north=90), 0.25)
     yield Case(
         "Heights of China from ETOPO",
         lambda: _heights(folder / "etopo10m_48.nc", CHINA),
         f"rioxarray {rioxarray.__version__} reproject",
         reproject,
-        tenfold=lambda: _heights(folder / "etopo10m_48.nc", globe),
-        note="the peer keeps the sea floor; the larger case is the globe, 17 times the nodes",
+        faster=2,
+        tenfold=lambda: _heights(folder / "etopo10m_48.nc", _grid(-180, 180, -50, 57.5)),
+        note="the peer keeps the sea floor",
     )
 
 
@@ -124,20 +139,24 @@ def _output_cases(work: Path) -> Iterator[Case]:
     )
     land = bundled.land_fraction(CHINA.lat, CHINA.lon, CHINA.step)
 
+    steps = cycle(field)  # Matplotlib remembers recent text, which would flatter a few maps drawn again
+
     def maps(count: int) -> None:
-        for step in field[:count]:
+        for step in islice(steps, count):
             save_map(
                 step, work / "map.png", title="Simulated", subtitle=str(step.time.values), credit=bundled.ATTRIBUTION
             )
 
     def plain_maps() -> None:
-        for step in field[:6]:
+        for step in islice(steps, 6):
             axes = Figure((7.2, 6)).add_subplot()
             step.plot(ax=axes)
             axes.contour(CHINA.lon, CHINA.lat, land, [0.5], colors="k")
             axes.figure.savefig(work / "plain.png", dpi=200)
 
-    yield Case("Six maps of China", lambda: maps(6), "xarray's plot", plain_maps, faster=2, tenfold=lambda: maps(60))
+    yield Case(
+        "Six maps of China", lambda: maps(6), "xarray's plot", plain_maps, 2, tenfold=lambda: maps(60), repeats=2
+    )
     plain = field[:24, ::-1].rename(lat="y", lon="x").rio.write_crs(4326)
     yield Case(
         "A China day as GeoTIFF",
@@ -151,8 +170,17 @@ def _output_cases(work: Path) -> Iterator[Case]:
     def page(steps: int) -> None:
         render_index("china", "", [Section("0.25°", times[:steps], np.full(steps, 2, np.int8))] * 2)
 
+    def plain_page(steps: int) -> None:
+        for _ in range(2):
+            pd.Series(np.full(steps, 2), times[:steps]).resample("D").min().to_frame().to_html()
+
     yield Case(
-        "Index page for half a year", lambda: page(len(times) // 10), within=0.02, tenfold=lambda: page(len(times))
+        "Index page for half a year",
+        lambda: page(len(times) // 10),
+        "pandas' to_html of each day's status",
+        lambda: plain_page(len(times) // 10),
+        within=0.02,
+        tenfold=lambda: page(len(times)),
     )
 
 

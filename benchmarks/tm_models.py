@@ -1,29 +1,60 @@
 """Fitting and applying Tm models, on simulated soundings of a network like China's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.interpolate import RegularGridInterpolator
 from sklearn.neural_network import MLPRegressor
 from sklearn.svm import SVR
 
 import tmgrid
 from benchmarks import weather
-from benchmarks.harness import Case, command, python
-from benchmarks.products import each_added_day
+from benchmarks.costly import from_a_tenth, once, scaled
+from benchmarks.harness import Case, Seconds, command, python, seconds
+from benchmarks.products import each_added_day, fresh_build, recipe
 from tests.tm_rows import simulated_rows
+from tmgrid.models.optimisers import Steps
 from tmgrid.models.tm import FAMILIES, ranges
 from tmgrid.models.tm.files import save_model
 from tmgrid.models.tm.fitting import fit_model
 from tmgrid.models.tm.model import POOLED, TmModel, table_readings
-from tmgrid.models.tm.networks import forward
+from tmgrid.models.tm.networks import Misfit, PsoBp, forward
+from tmgrid.sources import gpt3
 
 _PANDAS_BEVIS = """import sys, pandas
 table = pandas.read_csv(sys.argv[1], parse_dates=["time"])
 table.assign(tm_model=70.2 + 0.72 * table["ts"]).to_csv(sys.argv[2], index=False)"""
+_SKLEARN_TRAINING = """import io, sys, pandas
+from matplotlib import pyplot
+from sklearn import linear_model, neural_network, preprocessing
+table = pandas.read_csv(sys.argv[1], parse_dates=["time"])
+table["doy"], train = table["time"].dt.dayofyear, table["time"].dt.year != 2017
+inputs, test = ["ts", "es", "lat", "height", "doy"], table[~train]
+x, y = preprocessing.scale(table[inputs]), preprocessing.scale(table["tm"])
+network = neural_network.MLPRegressor(hidden_layer_sizes=11, activation="tanh", solver="lbfgs", random_state=0)
+models = {"linear": linear_model.LinearRegression(), "network": network.set_params(max_iter=1000)}
+errors = {name: model.fit(x[train], y[train]).predict(x[~train]) - y[~train] for name, model in models.items()}
+errors = pandas.DataFrame(errors, test.index)
+def panels(*shape):
+    yield from pyplot.subplots(*shape, figsize=(9, 4))[1].flat
+    pyplot.savefig(io.BytesIO(), dpi=110)
+for axes, name in zip(panels(2, 3), [*inputs, "ps"]):
+    table[train][::3].plot.scatter(name, "tm", 2, ax=axes)
+for power in 1, 2:
+    scores = (errors**power).groupby([test["lon"], test["lat"]]).mean().reset_index()
+    for axes, name in zip(panels(1, 2), models):
+        scores.plot.scatter("lon", "lat", c=name, ax=axes)
+for classes in test["lat"] // 3, test["height"] // 250, test["time"].dt.month:
+    for axes, power in zip(panels(1, 2), (1, 2)):
+        (errors**power).groupby(classes).mean().plot(ax=axes)
+for station in test["station"].unique()[:3]:
+    for axes, name in zip(panels(1, 2), models):
+        axes.plot(test["time"][test["station"] == station], errors[name][test["station"] == station], ".")
+errors.plot.box().figure.savefig(io.BytesIO(), dpi=110)"""
 
 
 @cache
@@ -47,28 +78,59 @@ def _gap(model: TmModel, rows: pd.DataFrame, theirs: np.ndarray) -> str:
     return f"within {gap:.1g} K; ours includes scaling and the range check"
 
 
-def _network(model: TmModel) -> Iterator[Case]:
-    rows = _rows(1_000_000)
+def _psobp_fit(model: TmModel) -> Case:
+    rows, steps = _rows(200_000), []
+
+    class Counted(PsoBp):
+        def descend(self, misfit: Misfit, weights: np.ndarray) -> Steps:
+            for step in super().descend(misfit, weights):
+                steps.append(step)
+                yield step
+
+    x, y = _scaled_inputs(model, rows[:20_000]), (rows["tm"] - rows["tm"].mean())[:20_000] / rows["tm"].std()
+    peer = MLPRegressor(hidden_layer_sizes=(11,), activation="tanh", solver="lbfgs", max_iter=1000, random_state=0)
+    ours = once(lambda: fit_model(Counted(goal=0), rows, 0))
+    return Case(
+        "psobp with no error goal: fit 200,000 rows",
+        ours,
+        "scikit-learn's L-BFGS, scaled from 20,000",
+        scaled(lambda: peer.fit(x, y), 10),
+        faster=2,
+        within=60,
+        tenfold=from_a_tenth(ours, lambda: _fit("psobp", 20_000, goal=0, iterations=len(steps), patience=len(steps))),
+        repeats=1,
+        note="growth is from a tenth of the rows in as many steps, since their number varies twofold with the seed",
+    )
+
+
+def _sklearn_network(model: TmModel) -> MLPRegressor:
     hidden, output = model.stations[POOLED]["hidden"], model.stations[POOLED]["output"]
-    x, peer = _scaled_inputs(model, rows), MLPRegressor(hidden_layer_sizes=(len(hidden),), activation="tanh")
-    peer.partial_fit(x[:200], x[:200, 0])
+    peer = MLPRegressor(hidden_layer_sizes=(len(hidden),), activation="tanh").partial_fit(np.eye(5), np.ones(5))
     peer.coefs_, peer.intercepts_ = [hidden[:, :-1].T.copy(), output[:-1, None]], [hidden[:, -1], output[-1:]]
-    few, few_by_input = x[:100_000], np.ascontiguousarray(x[:100_000].T, np.float32)
+    return peer
+
+
+def _network(model: TmModel) -> Iterator[Case]:
+    rows, peer = _rows(1_000_000), _sklearn_network(model)
+    x, layers = _scaled_inputs(model, rows), [model.stations[POOLED][name] for name in ("hidden", "output")]
+    few, many = (np.ascontiguousarray(x[:count].T, np.float32) for count in (100_000, 1_000_000))
     yield Case(
         "psobp: the network alone, 100,000 scaled rows",
-        lambda: forward(few_by_input, hidden, output),
+        lambda: forward(few, *layers),
         "scikit-learn, same weights",
-        lambda: peer.predict(few),
+        lambda: peer.predict(x[:100_000]),
         faster=3,
-        repeats=15,
+        tenfold=lambda: forward(many, *layers),
     )
+    more_rows = cache(lambda: pd.concat([rows[list(model.inputs)]] * 10, ignore_index=True))
     yield Case(
         "psobp: predict a table of 1,000,000 rows",
         lambda: model.predict(rows),
         "scikit-learn, same weights",
         lambda: peer.predict(x),
         faster=3,
-        repeats=5,
+        tenfold=lambda: model.predict(more_rows()),
+        prepare=more_rows,
         note=_gap(model, rows, peer.predict(x)),
     )
 
@@ -89,112 +151,158 @@ def _svr() -> Case:
     )
 
 
-def _grnn() -> Case:
+def _blocked_grnn(x: np.ndarray, points: np.ndarray, targets: np.ndarray, spreads: Sequence[float]) -> np.ndarray:
+    lengths, both, sums = np.square(points).sum(axis=0), np.stack([targets, np.ones(len(targets))], axis=1), []
+    for block in np.array_split(x, len(x) // 8):
+        nearness = (2 * block) @ points - lengths
+        nearness -= nearness.max(axis=1, keepdims=True)
+        weights = nearness if len(spreads) == 1 else np.empty_like(nearness)
+        for spread in spreads:
+            np.maximum(np.multiply(nearness, 0.5 / spread**2, out=weights), -50, out=weights)
+            sums.append(np.exp(weights, out=weights) @ both)
+    return np.divide(*np.concatenate(sums).T)
+
+
+def _grnn() -> Iterator[Case]:
     model, queries = _fit("grnn", 200_000, spread=0.01), _rows(1_000_000)
     rows, parameters = queries[:2000], model.stations[POOLED]
     x, points, targets = _scaled_inputs(model, rows), parameters["points"].astype(float), parameters["targets"]
-    lengths, both = np.square(points).sum(axis=0), np.stack([targets, np.ones(len(targets))], axis=1)
-
-    def blocked() -> np.ndarray:
-        sums = []
-        for block in np.array_split(x, len(x) // 8):
-            exponent = (2 * block) @ points - lengths
-            exponent -= exponent.max(axis=1, keepdims=True)
-            exponent *= 0.5 / 0.01**2
-            sums.append(np.exp(np.maximum(exponent, -50, out=exponent), out=exponent) @ both)
-        return np.divide(*np.concatenate(sums).T)
-
-    return Case(
+    yield Case(
         "grnn of 200,000 rows: predict 2,000",
         lambda: model.predict(rows),
         "blocked NumPy",
-        blocked,
+        lambda: _blocked_grnn(x, points, targets, [0.01]),
         faster=20,
         tenfold=lambda: model.predict(queries[:20_000]),
-        note=_gap(model, rows, blocked()),
+        repeats=2,
+        note=_gap(model, rows[:200], _blocked_grnn(x[:200], points, targets, [0.01])),
+    )
+    search, kept = once(lambda: _fit("grnn", 200_000)), (points[:, :160_000].copy(), targets[:160_000])
+    yield Case(
+        "grnn: search 50 spreads on 200,000 rows",
+        search,
+        "blocked NumPy, scaled from 40 rows held out",
+        scaled(lambda: _blocked_grnn(x[:40], *kept, FAMILIES["grnn"]().spread), 5000),
+        within=300,
+        tenfold=from_a_tenth(search, lambda: _fit("grnn", 20_000)),
+        repeats=1,
+        note="growth is from a tenth of the rows; the job, every row against every other, grows 100-fold",
     )
 
 
-def _grid_day(models: list[TmModel]) -> Case:
-    times, lat, lon = (
-        np.arange("2016-07-01", "2016-07-02", 60, "M8[m]"),
-        np.linspace(0, 55, 221),
-        np.linspace(70, 140, 281),
-    )
+def _gpt3_amplitudes(places: pd.DataFrame) -> np.ndarray:
+    grid = gpt3.read_grid(gpt3.grid_path())
+    lat, lon = np.arange(90 - grid.step / 2, -90, -grid.step), np.arange(grid.step / 2, 360, grid.step)
+    return RegularGridInterpolator((lat, lon), grid.seasonal["tm"].T.reshape(len(lat), -1, 5))(places[["lat", "lon"]]).T
+
+
+def _gpt3_waves(time: pd.Series) -> np.ndarray:
+    angle = 2 * np.pi / 365.25 * (time.dt.dayofyear + time.dt.hour / 24).to_numpy()
+    return np.array([np.ones(len(angle)), np.cos(angle), np.sin(angle), np.cos(2 * angle), np.sin(2 * angle)])
+
+
+def _scipy_gpt3(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(tm_model=np.einsum("wr,wr->r", _gpt3_amplitudes(rows), _gpt3_waves(rows["time"])))
+
+
+def _grid_day(psobp: TmModel) -> Case:
+    models = [*map(tmgrid.load_model, ("bevis", "gpt3", "anomaly")), psobp]
+    start, lat, lon = np.datetime64("2016-07-01T00:00"), np.linspace(0, 55, 221), np.linspace(70, 140, 281)
     values = _rows(200_000).sample(24 * 221 * 281, replace=True, random_state=0)
-    fields = {name: values[name].to_numpy(np.float32).reshape(24, 221, 281) for name in ("ts", "es", "ps")}
+    day = {name: values[name].to_numpy(np.float32).reshape(24, 221, 281) for name in ("ts", "es", "ps")}
+    ten_days = {name: np.tile(field, (10, 1, 1)) for name, field in day.items()}
     height = values["height"].to_numpy(np.float32)[: 221 * 281].reshape(221, 281)
-    name = "bevis, gpt3, anomaly and psobp on a China day at 0.25 degrees"
-    return Case(name, lambda: [model.predict_grid(times, lat, lon, height, fields) for model in models], within=0.5)
+    peer, x = _sklearn_network(psobp), _scaled_inputs(psobp, values)
+
+    nodes = pd.DataFrame({"lat": np.repeat(lat, len(lon)), "lon": np.tile(lon, len(lat))})
+
+    def plain() -> list[np.ndarray]:
+        climate = _gpt3_waves(pd.Series(start + 60 * np.arange(24))).T @ _gpt3_amplitudes(nodes)
+        return [70.2 + 0.72 * day["ts"], climate, peer.predict(x)]
+
+    def predict(fields: dict[str, np.ndarray]) -> None:
+        for model in models:
+            model.predict_grid(start + 60 * np.arange(len(fields["ts"])), lat, lon, height, fields)
+
+    return Case(
+        "bevis, gpt3, anomaly and psobp on a China day at 0.25 degrees",
+        lambda: predict(day),
+        "SciPy and scikit-learn, without anomaly, on scaled rows",
+        plain,
+        within=0.5,
+        tenfold=lambda: predict(ten_days),
+    )
 
 
 def _build(work: Path, real_data: Path) -> Case:
-    days = [work / f"day{number}.nc" for number in range(5)]
+    days = [work / f"day{number}.nc" for number in range(10)]
+    models = ["bevis", "gpt3", "anomaly", "psobp.nc"]
 
     def prepare() -> None:
         weather.write_cds(weather.simulated(real_data), days[0])
         for number, path in enumerate(days[1:], 1):
             weather.copy_to_later_day(days[0], path, number)
 
+    ours = once(each_added_day(work, days[:4], tm_models=models))
+    one, ten = (fresh_build(recipe(work, f"days{count}", days[:count], tm_models=models)) for count in (1, 10))
     return Case(
         "build: each added China day with china.yaml's four models",
-        each_added_day(work, days, tm_models=["bevis", "gpt3", "anomaly", "psobp.nc"]),
+        ours,
         "the same without them",
-        each_added_day(work, days),
+        each_added_day(work, days[:4]),
         faster=1 / 1.5,
+        tenfold=lambda: Seconds(seconds(ours) * seconds(ten) / seconds(one)),
         repeats=1,
         prepare=prepare,
+        note="growth is of the whole command, from one day to ten",
     )
 
 
 def _commands(work: Path, psobp: Path) -> Iterator[Case]:
-    tables = {count: work / f"rows{count}.csv" for count in (20_000, 200_000)}
-    for count, path in tables.items():
-        _rows(200_000)[:count].round(dict.fromkeys(["ts", "es", "ps", "tm", "pwv"], 2)).to_csv(path, index=False)
+    small, middle, large, out = (work / f"{name}.csv" for name in ("small", "middle", "large", "out"))
+    rows = _rows(200_000).round(dict.fromkeys(["ts", "es", "ps", "tm", "pwv"], 2))
+    for path, table in (small, rows[:20_000]), (middle, rows):
+        table.to_csv(path, index=False)
         path.with_suffix(".yaml").write_text(
             f"data: {{source: files, paths: [{path.name}]}}\nsplit: {{test_years: [2017]}}\n"
             "models: [linear, psobp, anomaly]\noutput: {directory: trained}\n"
         )
-    small, large, out = *tables.values(), work / "out.csv"
-    for model in ("bevis", "anomaly", psobp):
+    heading, body = middle.read_text().split("\n", 1)
+    large.write_text(f"{heading}\n{body * 10}")
+    for model in ("anomaly", psobp):
         yield Case(
             f"tmgrid predict {Path(model).name}, 200,000 rows",
-            command("predict", model, large, "-o", out),
+            command("predict", model, middle, "-o", out),
             "pandas script of Bevis's line",
-            lambda: python("-c", _PANDAS_BEVIS, large, out),
+            lambda: python("-c", _PANDAS_BEVIS, middle, out),
+            tenfold=command("predict", model, large, "-o", out),
+            repeats=2,
         )
     yield Case(
-        "tmgrid.predict with anomaly, a table of 100,000 rows",
-        lambda: tmgrid.predict("anomaly", _rows(1_000_000)[:100_000]),
-        tenfold=lambda: tmgrid.predict("anomaly", _rows(1_000_000)),
+        "tmgrid.predict with gpt3, a table of 100,000 rows",
+        lambda: tmgrid.predict("gpt3", _rows(1_000_000)[:100_000]),
+        "SciPy's RegularGridInterpolator",
+        lambda: _scipy_gpt3(_rows(1_000_000)[:100_000]),
+        tenfold=lambda: tmgrid.predict("gpt3", _rows(1_000_000)),
     )
-    training = [command("train", path.with_suffix(".yaml")) for path in (small, large)]
-    yield Case("tmgrid train: 3 models and the report, 20,000 rows", training[0], tenfold=training[1], repeats=1)
+    yield Case(
+        "tmgrid train: 3 models and the report, 20,000 rows",
+        command("train", small.with_suffix(".yaml")),
+        "scikit-learn script: 2 models and as many figures",
+        lambda: python("-c", _SKLEARN_TRAINING, small),
+        tenfold=command("train", middle.with_suffix(".yaml")),
+        repeats=1,
+    )
 
 
 def cases(work: Path, real_data: Path) -> Iterator[Case]:
     os.environ["TMGRID_GPT3_GRID"] = str(real_data / "gpt" / "gpt2_1w.grd.gz")
-    psobp, rows = _fit("psobp", 20_000), _rows(200_000)[:20_000]
+    psobp = _fit("psobp", 20_000)
     save_model(psobp, work / "psobp.nc")
-    x, y = _scaled_inputs(psobp, rows), (rows["tm"] - rows["tm"].mean()) / rows["tm"].std()
-    peer = MLPRegressor(hidden_layer_sizes=(11,), activation="tanh", solver="lbfgs", max_iter=1000, random_state=0)
-    yield Case(
-        "psobp with no error goal: fit 200,000 rows", lambda: _fit("psobp", 200_000, goal=0), within=60, repeats=1
-    )
-    yield Case(
-        "psobp with no error goal: fit 20,000 rows",
-        lambda: _fit("psobp", 20_000, goal=0),
-        "scikit-learn, L-BFGS",
-        lambda: peer.fit(x, y),
-        repeats=1,
-    )
+    yield _psobp_fit(psobp)
     yield from _network(psobp)
     yield _svr()
-    yield _grnn()
-    yield Case("grnn: search 50 spreads on 20,000 rows", lambda: _fit("grnn", 20_000), repeats=1)
-    yield Case(
-        "grnn: search 50 spreads on 200,000 rows", lambda: _fit("grnn", 200_000), within=300, repeats=1, slow=True
-    )
-    yield _grid_day([*map(tmgrid.load_model, ("bevis", "gpt3", "anomaly")), psobp])
+    yield from _grnn()
+    yield _grid_day(psobp)
     yield _build(work, real_data)
     yield from _commands(work, work / "psobp.nc")
