@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from tmgrid.core.errors import InputError
 from tmgrid.models.tm import ranges
@@ -44,7 +45,8 @@ def fit_model(family: Family, rows: pd.DataFrame, seed: int) -> TmModel:
         raise InputError(f"{family.title} needs at least {needs}{' at a station' * family.is_per_station}")
     if left_out := len(parts) - len(enough):
         log.warning("%s: %d stations have fewer than %s, and get no model", family.title, left_out, needs)
-    stations = {station: _fit_part(family, part, rng) for station, part in enough.items()}
+    with threadpool_limits(1):  # the families share out their own work, in pieces too small for BLAS to split
+        stations = {station: _fit_part(family, part, rng) for station, part in enough.items()}
     attrs = {
         "title": f"The Tm model {family.title}",
         "training_start": f"{rows['time'].min():%Y-%m-%dT%H:%MZ}",

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from tmgrid.core.parallel import run_all
 from tmgrid.models import optimisers
 from tmgrid.models.swarm import Swarm, minimise
 from tmgrid.models.tm import ranges
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 _LEAST_GAIN = 2e-4  # of the validation error: on many rows it would otherwise creep down for ever
 _ROWS = 1024  # at a time, so that the Jacobian stays in the processor's cache
+_BLOCKS_A_TASK = 16  # whatever the number of threads, so that a seed gives one model
 
 
 def layers(weights: np.ndarray, units: int) -> tuple[np.ndarray, np.ndarray]:
@@ -57,16 +60,21 @@ class Misfit:
             by_output += np.append(activity @ residual, residual.sum())
         return total / len(self.target), 2 * gradient / len(self.target)
 
-    def normal_equations(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _products(self, weights: np.ndarray, blocks: slice) -> np.ndarray:
         hidden, output = layers(weights, self.units)
         products = np.zeros((len(weights) + 1,) * 2)
-        for x, y in self._blocks:
+        for x, y in self._blocks[blocks]:
             activity = np.tanh(hidden @ x)
             stack = np.empty((len(products), len(y)))  # the Jacobian, and under it the residuals
             slope = output[:-1, None] * (1 - activity * activity)
             np.multiply(slope[:, None], x, out=stack[: hidden.size].reshape(*hidden.shape, -1))
             stack[hidden.size : -2], stack[-2], stack[-1] = activity, 1, output[:-1] @ activity + output[-1] - y
             products += stack @ stack.T
+        return products
+
+    def normal_equations(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        parts = [slice(at, at + _BLOCKS_A_TASK) for at in range(0, len(self._blocks), _BLOCKS_A_TASK)]
+        products = np.sum(run_all([partial(self._products, weights, part) for part in parts]), axis=0)
         return products[:-1, :-1], products[-1, :-1]
 
 

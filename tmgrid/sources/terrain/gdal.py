@@ -51,8 +51,6 @@ def _geographic_view(source: rasterio.DatasetReader, step: float) -> dict[str, A
         "transform": rasterio.Affine(wide, 0, west, 0, -tall, north),
         "width": math.ceil((east - west) / wide),
         "height": math.ceil((north - south) / tall),
-        "dtype": "float32",
-        "nodata": np.nan,
     }
 
 
@@ -70,6 +68,8 @@ def gdal_raster(name: str, step: float) -> Raster:
         is_upright = is_wgs84 and source.transform.b == source.transform.d == 0
         has_mask = MaskFlags.per_dataset in source.mask_flag_enums[0]
         view = {} if is_upright and not has_mask else _geographic_view(source, step)
+        if view and (has_mask or nodata is None):  # the file has no value of its own for what lies beyond it
+            view |= {"dtype": "float32", "nodata": np.nan}
         layout = view or source.meta
         block_rows = 512 if view else min(source.block_shapes[0][0], 4096)
     transform = layout["transform"]
