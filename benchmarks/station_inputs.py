@@ -121,6 +121,16 @@ def logger_csv(work: Path, scale: int) -> Path:
 
 
 @cache
+def cmonoc_files(work: Path, scale: int) -> list[Path]:
+    """A year of hours for each of 26 stations or of 260, without a header: decimal year, delay and error in mm."""
+    hours, paths = np.arange(8784), [work / f"S{number:03}.txt" for number in range(26 * scale)]
+    text = "".join(f"{2020 + hour / len(hours):12.6f} {2400 + hour % 997 / 10:8.1f}   1.2\n" for hour in hours)
+    for path in paths:
+        path.write_text(text)
+    return paths
+
+
+@cache
 def ngl_year(work: Path, real_data: Path) -> Path:
     path = work / "ABMF.2008.trop.zip"
     head = (real_data / "gnss/formats/ABMF.2008.246.trop").read_text().split(" ABMF 08:246:00000 26")[0]

@@ -62,6 +62,15 @@ def read_sinex(path: Path) -> pd.DataFrame:
     return _solutions([path.read_text()], "%Y")
 
 
+def read_cmonoc(paths: list[Path]) -> pd.DataFrame:
+    names = ["year", "ztd", "ztd_sigma"]
+    table = pd.concat(pd.read_csv(path, sep=r"\s+", names=names).assign(station=path.stem) for path in paths)
+    share, year = np.modf(table["year"].to_numpy())
+    start, end = ((year - 1970 + n).astype(int).astype("M8[Y]").astype("M8[s]") for n in (0, 1))
+    time = pd.DatetimeIndex(start + (end - start) * share).round("h")
+    return table.assign(time=time, ztd=table["ztd"] / 1000, ztd_sigma=table["ztd_sigma"] / 1000)
+
+
 def read_met(path: Path) -> pd.DataFrame:
     """Parting at blanks is several times as fast as `read_fwf`, and right while no value is blank."""
     table = pd.read_csv(path, sep=r"\s+", skiprows=7, names=[*CALENDAR, "ps", "ts", "rh"])

@@ -151,6 +151,14 @@ def _gnss_cases(work: Path, real_data: Path) -> Iterator[Case]:
     yield _case(
         "read_delays, 300 stations' week in SINEX", sinex, tmgrid.read_delays, "a pandas script", scripts.read_sinex
     )
+    headerless = tmgrid.TableOptions(columns=["decimal_year", "ztd (mm)", "ztd_sigma (mm)"])
+    yield _case(
+        "read_delays, 26 stations' year in a table each",
+        partial(inputs.cmonoc_files, work),
+        partial(tmgrid.read_delays, options=headerless),
+        "a pandas script",
+        scripts.read_cmonoc,
+    )
     yield _case("read_met, a week of minutes", met, tmgrid.read_met, "a pandas script", scripts.read_met)
 
 

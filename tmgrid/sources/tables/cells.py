@@ -58,11 +58,23 @@ def _quotes_are_plain(layout: TextLayout, body: np.ndarray) -> bool:
     return not np.count_nonzero(quotes) % 2 and not np.any(body[spaced] == ord(layout.separator))
 
 
+def _single_blanks(text: bytes) -> np.ndarray:
+    """With one space between the words of a line, and none around them."""
+    characters = np.frombuffer(b"\n" + text.replace(b"\t", b" ") + b"\n" * (not text.endswith(b"\n")), np.uint8)
+    kept = characters[1:][(characters[1:] != ord(" ")) | (characters[:-1] > ord(" "))]
+    trailing = np.flatnonzero((kept[:-1] == ord(" ")) & (kept[1:] == ord("\n")))
+    return np.delete(kept, trailing) if len(trailing) else kept
+
+
 def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.ChunkedArray] | None:
     """None unless each line is a row of the header's width, whose cells are of these kinds."""
     body, types = np.frombuffer(layout.content, np.uint8)[layout.body], {str(n): kind for n, kind in enumerate(kinds)}
     quoted = layout.content.find(b'"', layout.body.start) >= 0
-    if quoted and not _quotes_are_plain(layout, body):
+    if layout.separator == BLANKS:
+        if any(layout.content.find(mark, layout.body.start) >= 0 for mark in b'"#%*'):
+            return None
+        body = _single_blanks(layout.body_text())
+    elif quoted and not _quotes_are_plain(layout, body):
         return None
     try:
         table = pyarrow.csv.read_csv(
@@ -79,10 +91,10 @@ def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.Ch
 
 def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
     label, width, separator = layout.label, len(layout.header), layout.separator
-    if separator == BLANKS:
-        return _columns_of_rows(label, _blank_separated(layout.body_text(), width), width, layout.skipped)
     if columns := _regular_columns(layout, [_TEXT] * width):
         return columns
+    if separator == BLANKS:
+        return _columns_of_rows(label, _blank_separated(layout.body_text(), width), width, layout.skipped)
     lines = io.StringIO(layout.body_text().decode())
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -111,7 +123,7 @@ def _clean_columns(layout: TextLayout, options: TableOptions) -> list[Column] | 
     """Most tables need no tidying, and Arrow converts their cells as it parses them. None for the others."""
     headers = [options.rename.get(header.strip(), header.strip()) for header in layout.header]
     kinds = list(map(_likely_kind, headers, layout.first_row))
-    if layout.separator == BLANKS or len(kinds) < len(headers) or set(kinds) == {_TEXT}:
+    if len(kinds) < len(headers) or set(kinds) == {_TEXT}:
         return None
     parsed = _regular_columns(layout, kinds) or []
     if all(cells.type == _TEXT or cells.null_count for cells in parsed):  # or a full column rules out blank rows

@@ -61,12 +61,12 @@ def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> 
 
 def snapped(times: np.ndarray, precision: float) -> np.ndarray:
     """Times printed as a fraction, to `precision` seconds, on the round step that they were all rounded from."""
-    known = times[~np.isnat(times)].astype(np.int64) / 1000
+    seconds = np.where(np.isnat(times), np.nan, times.view(np.int64) / 1000)
     for step in (86400, 43200, 21600, 10800, 3600, 1800, 900, 300, 60, 30, 1):
-        if step == 1 or np.all(np.abs(known - np.round(known / step) * step) <= precision * 0.51):
+        rounded = np.rint(seconds / step) * step
+        if not np.any(np.abs(seconds - rounded) > precision * 0.51):
             break
-    seconds = np.where(np.isnat(times), np.nan, times.astype(np.int64) / 1000)
-    return after(np.array(0, "M8[ms]"), np.round(seconds / step) * step)
+    return after(np.array(0, "M8[ms]"), rounded)
 
 
 def _month_number(word: str) -> int:

@@ -15,6 +15,7 @@ HEADER_ROWS = 100  # the header lies within this many rows
 MAX_COLUMNS = 1000
 BLANKS = " "
 COMMENTS = r"^[#%*]"
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 class TextLayout(NamedTuple):
@@ -27,7 +28,8 @@ class TextLayout(NamedTuple):
     first_row: list[str]
 
     def body_text(self) -> bytes:
-        return self.content[self.body].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        text = self.content[self.body]
+        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def header_score(cells: Iterable[str], options: TableOptions) -> int:
@@ -66,16 +68,20 @@ def _find_start(label: str, lines: list[str], options: TableOptions) -> tuple[li
                 if len(cells) >= len(options.columns) and starts_data(line, cells):
                     return options.columns, number, separator
         raise InputError(f"{label}: no row has the {len(options.columns)} values that the option `columns` names")
-    splits = [(split_line(line, s), n + 1, s) for n, line in enumerate(lines) for s in _separators(line)]
-    scores = [header_score(cells, options) for cells, _, _ in splits]
-    if not max(scores):
+    best, most, data_began = None, 0, False
+    for number, line in enumerate(lines, 1):
+        if data_began and len(_WORD.findall(line)) + len(options.rename) <= most:  # too few words to be a better header
+            continue
+        for separator in _separators(line):
+            score = header_score(cells := split_line(line, separator), options)
+            if score > most:
+                best, most, data_began = (cells, number, separator), score, False
+            elif best and number > best[1] and not data_began:
+                data_began = starts_data(line, cells)
+                if score == most and not data_began:  # a title may list the columns too, but the header comes later
+                    best = cells, number, separator
+    if not best:
         raise no_header(label)
-    best = splits[scores.index(max(scores))]
-    for split, score in zip(splits, scores):  # a title may list the columns too; the header is nearer to the data
-        if split[1] > best[1] and starts_data(lines[split[1] - 1], split[0]):
-            break
-        if split[1] > best[1] and score == max(scores):
-            best = split
     return best
 
 
@@ -103,11 +109,11 @@ def _plain_text(member: Member, options: TableOptions) -> bytes:
 
 def find_layout(member: Member, options: TableOptions) -> TextLayout:
     content = _plain_text(member, options)
-    top = [line[0] for line in islice(re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", content), HEADER_ROWS)]
+    top = [line[0] for line in islice(re.finditer(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+", content), HEADER_ROWS)]
     lines = [line.decode()[:20_000].rstrip("\r\n") for line in top]
     header, skipped, separator = _find_start(member.label, lines, options)
-    widths = [line.count(separator.encode()) + 1 for line in top[skipped:] if line.strip()]
-    while not header[-1].strip() and any(width < len(header) for width in widths):
+    data = [line for line in top[skipped:] if line.strip()]
+    while not header[-1].strip() and any(line.count(separator.encode()) + 1 < len(header) for line in data):
         header = header[:-1]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{member.label}: has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")

@@ -1,6 +1,7 @@
 """A table's times in UTC, from whichever of its columns hold them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,8 +40,9 @@ def _checked(column: Column, times: np.ndarray, cause: str) -> np.ndarray:
 
 def _precision(column: Column) -> float:
     """The value of the last decimal place that the column prints."""
-    decimals = pc.utf8_length(pc.replace_substring_regex(column.text, r"^[^.,]*[.,]?", ""))
-    return 10.0 ** -min(pc.max(decimals).as_py(), 20)
+    mark = np.maximum(*(as_array(pc.find_substring(column.text, mark)) for mark in ".,"))
+    decimals = as_array(pc.binary_length(column.text)) - mark - 1
+    return 10.0 ** -min(int(decimals.max(initial=0, where=mark >= 0)), 20)
 
 
 def _counted(column: Column, kind: str) -> np.ndarray:
@@ -177,6 +179,16 @@ def _table_zone(reading: _Reading, options: TableOptions) -> tuple[Zone, str] | 
     return (parse_zone(options.timezone), "as the option says") if options.timezone else None
 
 
+def _own_zone_first(own: pa.ChunkedArray, listed: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A column of zones serves the times that name none, or one as unclear as CST."""
+    clear = []
+    for name in pc.unique(own).to_pylist():
+        with suppress(ValueError):
+            parse_zone(name)
+            clear.append(name)
+    return pc.if_else(pc.is_in(own, pa.array(clear, pa.string())), own, listed)
+
+
 def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndarray, str] | None:
     """The times, and words that say which zone they were read in. None if no columns make up a time."""
     if "time" in parts and not is_clock(parts["time"]):
@@ -190,8 +202,7 @@ def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndar
     column, times = reading.columns[0], reading.times
     if "zone" in parts:
         column = parts["zone"]
-        cells = reading.zones
-        reading.zones = column.text if cells is None else pc.if_else(pc.equal(cells, ""), column.text, cells)
+        reading.zones = column.text if reading.zones is None else _own_zone_first(reading.zones, column.text)
     utc, own = times, np.zeros(len(times), bool)
     for name in filter(None, pc.unique(reading.zones).to_pylist()) if reading.zones is not None else []:
         rows = mask(pc.equal(reading.zones, name))
