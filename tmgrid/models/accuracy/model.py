@@ -28,7 +28,7 @@ from tmgrid.physics.sphere import arc, cartesian, middle_longitude, near_longitu
 ESTIMATORS: dict[str, type[Estimator]] = {"mean": Mean, "rbf": Rbf, "smooth": Smooth}
 FOLDS = 5
 INTERVAL = (0.05, 0.95)
-_ROWS_AT_ONCE = 16384
+_ROWS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -143,12 +143,15 @@ class AccuracyModel:
         features["lon"] = near_longitude(features["lon"].to_numpy(), self.middle_longitude)
         result = np.full((len(features), len(ACCURACY)), np.nan)
         usable = np.flatnonzero(np.isfinite(features.to_numpy()).all(axis=1))
-        for start in range(0, len(usable), _ROWS_AT_ONCE):
-            rows = usable[start : start + _ROWS_AT_ONCE]
-            result[rows] = self._estimates(features.iloc[rows])
+        parts = [usable[start : start + _ROWS_AT_ONCE] for start in range(0, len(usable), _ROWS_AT_ONCE)]
+        with threadpool_limits(1):
+            estimates = run_all([partial(self._estimates, features, rows) for rows in parts])
+        for rows, values in zip(parts, estimates):
+            result[rows] = values
         return pd.DataFrame(result, index=features.index, columns=list(ACCURACY))
 
-    def _estimates(self, features: pd.DataFrame) -> np.ndarray:
+    def _estimates(self, table: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+        features = table.iloc[rows]
         rms = self.estimator.predict(features)
         distance = arc(KDTree(cartesian(*self.stations.T)).query(positions(features))[0])
         nearness = at_station(distance)[:, None]
