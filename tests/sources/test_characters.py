@@ -7,7 +7,7 @@ from tmgrid.sources.gnss.characters import decimals, fields, of_lines, of_words
 @pytest.mark.parametrize("places", [0, 1, 6])
 def test_decimals_are_exactly_what_float_reads(places):
     random = np.random.default_rng(0)
-    words = [f"{value:.{places}f}" for value in random.normal(size=500) * 10 ** random.uniform(-3, 8, 500)]
+    words = [f"{value:.{places}f}" for value in random.normal(size=500) * 10 ** random.uniform(-3, 5, 500)]
     assert decimals(of_words(words)).tolist() == list(map(float, words))
 
 

@@ -15,6 +15,7 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss.delays import as_list
 from tmgrid.sources.gnss.names import name_in_file_name
 from tmgrid.sources.gnss.rows import Rows, geodetic, header_end, text_of
+from tmgrid.sources.tables.column import repeated
 from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
@@ -95,19 +96,16 @@ def _read_rinex(member: Member) -> pd.DataFrame:
     absent = np.full(len(rows.lines), np.nan)
     ps, celsius, rh = (rows.numbers(6 + types.index(kind)) if kind in types else absent for kind in ("PR", "TD", "HR"))
     silent = (celsius == 0) & ~(ps > 0) & ~(rh > 0)  # a logger writes zeros when its sensors are off
-    table = pd.DataFrame(
-        {
-            "station": pd.array([_station(member, header)], dtype="str").take(np.zeros(len(ps), int)),
-            "time": gps_to_utc(rows.calendar(0)),
-            "ps": only_possible("ps", ps),
-            "ts": only_possible("ts", np.where(silent, np.nan, np.round(celsius + ZERO_CELSIUS, 8))),
-            "rh": only_possible("rh", np.where(rh == 0, np.nan, rh)),
-            "ellipsoidal_height": _sensor_height(header),
-        },
-        copy=False,
-    )
+    table = {
+        "station": repeated(_station(member, header), len(ps)),
+        "time": gps_to_utc(rows.calendar(0)),
+        "ps": only_possible("ps", ps),
+        "ts": only_possible("ts", np.where(silent, np.nan, np.round(celsius + ZERO_CELSIUS, 8))),
+        "rh": only_possible("rh", np.where(rh == 0, np.nan, rh)),
+        "ellipsoidal_height": np.full(len(ps), _sensor_height(header)),
+    }
     add_vapour_pressure(table)
-    return table
+    return pd.DataFrame(table, copy=False)
 
 
 def _tables(source: TableSource, known: list[str], options: TableOptions) -> Iterator[tuple[str, pd.DataFrame]]:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tmgrid.core.errors import InputError
+from tmgrid.sources.tables.column import as_strings
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ _DECIMALS = dict.fromkeys(["zhd", "zwd", "ztd", "ztd_carry_error"], 6) | {"heigh
 
 
 def words(codes: np.ndarray, choices: Sequence[str]) -> Any:
-    return pa.array(choices, pa.large_string()).take(codes).to_pandas().array
+    return as_strings(pa.array(choices, pa.large_string()).take(codes))
 
 
 def rounded(columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from itertools import repeat
 
 import numpy as np
 
-_WIDEST_LINE, _WIDEST_WORD = 500, 60
+_WIDEST_LINE, _WIDEST_WORD, _MOST_DIGITS = 500, 60, 12
 _POWERS = 10.0 ** np.arange(14, -1, -1)  # 15 digits are exact in a float
 
 
@@ -56,7 +56,7 @@ def decimals(characters: np.ndarray) -> np.ndarray | None:
         places = np.concatenate([places[:point], places[point + 1 :]])
     figures, blank, minus = places - ord("0"), places == ord(" "), places == ord("-")
     is_digit, units = figures < 10, max(point, 0) - 1
-    plain = 0 < len(places) <= len(_POWERS) and point != 0 and is_digit[units:].all()
+    plain = 0 < len(places) <= _MOST_DIGITS and point != 0 and is_digit[units:].all()
     if not (plain and (is_digit | blank | minus).all() and (is_digit[1:] | blank[:-1]).all()):
         return None
     values = _POWERS[-len(places) :] @ (figures * is_digit) / 10 ** (len(places) - point if point > 0 else 0)

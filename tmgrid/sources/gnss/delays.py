@@ -15,6 +15,7 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss import bernese, gamit, pride, sinex, suominet
 from tmgrid.sources.gnss.names import match_names, name_in_file_name
 from tmgrid.sources.gnss.rows import Position, Solution
+from tmgrid.sources.tables.column import repeated
 from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones, with_height
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
@@ -64,9 +65,8 @@ def _joined(solutions: list[Solution], places: _Places) -> pd.DataFrame:
     for name, values in zip(["lat", "lon", "ellipsoidal_height"], np.reshape(positions, (-1, 3)).T):
         if not np.isnan(values).all():
             table[name] = values[rows]
-    frame = pd.DataFrame(table, copy=False)
-    add_vapour_pressure(frame)
-    return frame
+    add_vapour_pressure(table)
+    return pd.DataFrame(table, copy=False)
 
 
 def _read_member(member: Member, known: list[str], options: TableOptions) -> Solution | pd.DataFrame:
@@ -77,7 +77,7 @@ def _read_member(member: Member, known: list[str], options: TableOptions) -> Sol
         raise InputError(f"{member.label}: is a meteorological file, which holds no delays; give it with --met")
     table = parse_table(member, ["time", "ztd"], options)
     if "station" not in table:
-        table.insert(0, "station", name_in_file_name(member.name, known))
+        table.insert(0, "station", repeated(name_in_file_name(member.name, known), len(table)))
     return table
 
 

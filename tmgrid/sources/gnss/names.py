@@ -58,5 +58,5 @@ def name_in_file_name(file_name: str, known: Iterable[str] = ()) -> str:
     stem, known = file_name.rsplit(".", 1)[0], list(known)
     words = [word for word in re.findall(r"[^\W_]+", stem) if word.lower() not in _NOT_NAMES] or [stem]
     words = [re.sub(r"^([A-Za-z]\w{3})\d{3,}$", r"\1", word) for word in words]
-    listed = [known[n] for n in match_names([stem, *words], known) if n >= 0]
+    listed = [known[n] for n in match_names([stem, *words], known) if n >= 0] if known else []
     return next(iter(listed + [word for word in words if not word.isdigit()]), words[0])

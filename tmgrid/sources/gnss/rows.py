@@ -99,13 +99,14 @@ class Rows:
 
     def numbers(self, index: int) -> np.ndarray:
         column = self.column(index)
-        if (values := characters.decimals(column)) is None:
-            values = np.empty(len(column))
-            for row, word in enumerate(characters.as_words(column).tolist()):
-                try:
-                    values[row] = float(word) if word.strip(b"* ") else np.nan  # Fortran's stars: it did not fit
-                except ValueError:
-                    raise self.error(row, f"{self.word(row, index)[:40]!r} is not a number") from None
+        if (values := characters.decimals(column)) is not None:
+            return values
+        values = np.empty(len(column))
+        for row, word in enumerate(characters.as_words(column).tolist()):
+            try:
+                values[row] = float(word) if word.strip(b"* ") else np.nan  # Fortran prints stars for what does not fit
+            except ValueError:
+                raise self.error(row, f"{self.word(row, index)[:40]!r} is not a number") from None
         return np.where(np.abs(values) < 1e12, values, np.nan)
 
     def checked(self, times: np.ndarray) -> np.ndarray:

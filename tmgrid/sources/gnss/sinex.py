@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -65,6 +66,7 @@ def _positions(label: str, text: str) -> dict[str, Position]:
     return positions
 
 
+@lru_cache(16)  # daily files repeat theirs
 def _described(description: str, keyword: str) -> list[str]:
     return " ".join(re.findall(f"(?m)^ ?(?:{keyword})(.*)", description)).split()
 
@@ -110,11 +112,12 @@ def read(member: Member) -> Solution:
 
     def metres(index: int, like: int) -> np.ndarray:
         values = rows.numbers(index + 2)
-        return np.round(np.where(np.abs(values) == _MISSING, np.nan, values) / _per_metre(label, description, like), 8)
+        values[np.abs(values) == _MISSING] = np.nan
+        return (values / _per_metre(label, description, like)).round(8)
 
     times = _epochs(rows)
     in_utc = _described(description, "TIME SYSTEM") == ["UTC"]
-    columns = {"time": times if in_utc else gps_to_utc(times), "ztd": np.sum([metres(n, n) for n in parts], axis=0)}
+    columns = {"time": times if in_utc else gps_to_utc(times), "ztd": reduce(np.add, (metres(n, n) for n in parts))}
     if has_sigma:  # in the delay's own unit, whatever the description says: EUREF's is wrong
         columns["ztd_sigma"] = metres(parts[-1] + 1, parts[-1])
     return Solution(rows.names(0), columns, _positions(label, text))

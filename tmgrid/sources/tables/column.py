@@ -67,5 +67,15 @@ def as_array(cells: pa.ChunkedArray) -> np.ndarray:
     return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks or [cells.combine_chunks()]])
 
 
+def as_strings(text: pa.Array | pa.ChunkedArray) -> Any:
+    """As pandas holds text."""
+    return text.to_pandas().array
+
+
+def repeated(text: str, rows: int) -> Any:
+    """Far quicker than pandas's own way to fill a column with one text."""
+    return as_strings(pa.repeat(pa.scalar(text, pa.large_string()), rows))
+
+
 def mask(condition: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return condition.fill_null(False).to_numpy(zero_copy_only=False)

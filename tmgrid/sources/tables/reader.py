@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.sources.archives import Member, members
 from tmgrid.sources.tables.cells import read_columns
-from tmgrid.sources.tables.column import Column, mask, runs
+from tmgrid.sources.tables.column import Column, as_strings, mask, runs
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
 from tmgrid.sources.tables.times import is_clock, read_times
@@ -52,7 +52,7 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
     return chosen
 
 
-def _station_names(column: Column, required: bool) -> pd.Series:
+def _station_names(column: Column, required: bool) -> Any:
     distinct = pc.unique(column.text)
     typed = distinct.to_pylist()
     if required and "" in typed:
@@ -60,7 +60,7 @@ def _station_names(column: Column, required: bool) -> pd.Series:
     names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in typed]
     if all(re.fullmatch(r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?", name) for name in names):  # ids formatted as numbers
         names = [re.sub(r"[.,]0$|,", "", name) for name in names]
-    return (column.text if names == typed else pa.array(names).take(pc.index_in(column.text, distinct))).to_pandas()
+    return as_strings(column.text if names == typed else pa.array(names).take(pc.index_in(column.text, distinct)))
 
 
 def _unguarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -79,7 +79,7 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
     measured = {name: known for name in chosen if (known := quantity(name))}
     mark = decimal_mark([chosen[name] for name in measured])
     units = {parse_header(header).name: unit for header, unit in options.units.items()}
-    values: dict[str, np.ndarray | pd.Series] = {}
+    values: dict[str, Any] = {}
     for name, known in measured.items():
         unit = parse_header(chosen[name].header).note or units.get(parse_header(chosen[name].header).name, "")
         values[name] = read_quantity(chosen[name], name, known, unit, mark)
@@ -93,7 +93,7 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
         if "time" in required and np.isnat(times).any():
             raise home.error(np.isnat(times), "leaves its row without a time")
     names = {chosen[name]: name for name in values if name in chosen}
-    table: dict[str, np.ndarray | pd.Series] = {}
+    table: dict[str, Any] = {}
     for column in columns:
         if times is not None and column is home:
             table["time"] = times
@@ -101,14 +101,13 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
             table[names[column]] = values[names[column]]
         elif column is not parts.get("zone") or times is None:
             text = _unguarded(column.text)
-            table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = text.to_pandas()
-    frame = pd.DataFrame(table, copy=False)
-    frame.index = pd.Index(columns[0].rows)
-    add_vapour_pressure(frame)
-    present = {*frame, *(["height"] if "ellipsoidal_height" in frame else [])}
+            table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = as_strings(text)
+    add_vapour_pressure(table)
+    present = {*table, *(["height"] if "ellipsoidal_height" in table else [])}
     if missing := [name for name in required if name not in present]:
         headers = ", ".join(column.header for column in columns[:20])
         raise InputError(f"{columns[0].label}: has no column for {', '.join(missing)}; its columns are {headers}")
+    frame = pd.DataFrame(table, pd.Index(columns[0].rows), copy=False)
     frame.attrs["zone"] = zone
     return frame
 

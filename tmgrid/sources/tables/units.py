@@ -3,9 +3,9 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tmgrid.physics.constants import ZERO_CELSIUS
 from tmgrid.physics.humidity import saturation_over_water
@@ -101,8 +101,8 @@ def vapour_pressure_of(rh: np.ndarray, ts: np.ndarray) -> np.ndarray:
     return np.minimum(rh, 100) / 100 * saturation_over_water(ts)
 
 
-def add_vapour_pressure(table: pd.DataFrame) -> None:
+def add_vapour_pressure(table: dict[str, Any]) -> None:
     if "es" not in table and "dew_point" in table:
-        table["es"] = saturation_over_water(table["dew_point"].to_numpy())
+        table["es"] = saturation_over_water(table["dew_point"])
     elif "es" not in table and "rh" in table and "ts" in table:
-        table["es"] = vapour_pressure_of(table["rh"].to_numpy(), table["ts"].to_numpy())
+        table["es"] = vapour_pressure_of(table["rh"], table["ts"])
