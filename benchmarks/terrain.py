@@ -157,6 +157,8 @@ def _output_cases(work: Path) -> Iterator[Case]:
     yield Case(
         "Six maps of China", lambda: maps(6), "xarray's plot", plain_maps, 2, tenfold=lambda: maps(60), repeats=2
     )
+    finer_axes = {"time": times[:24], "lat": 0.08 * np.arange(699), "lon": 70 + 0.08 * np.arange(888)}
+    finer = xr.DataArray(np.resize(field.values, (24, 699, 888)), finer_axes, name="tm")
     plain = field[:24, ::-1].rename(lat="y", lon="x").rio.write_crs(4326)
     yield Case(
         "A China day as GeoTIFF",
@@ -164,7 +166,8 @@ def _output_cases(work: Path) -> Iterator[Case]:
         "rioxarray's to_raster, COG",
         lambda: plain.rio.to_raster(work / "plain.tif", driver="COG"),
         faster=2,
-        tenfold=lambda: write_geotiff(field, work / "days.tif", {}),
+        tenfold=lambda: write_geotiff(finer, work / "finer.tif", {}),
+        note="growth is to ten times the nodes, a grid that also needs overviews",
     )
 
     def page(steps: int) -> None:
