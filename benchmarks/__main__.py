@@ -14,15 +14,15 @@ AREAS = ("build", "peers", "terrain", "soundings", "tm_models", "accuracy", "sta
 def _row(case: Case) -> str:
     if case.prepare:
         case.prepare()
-    memory, ours, peer, tenfold = measure(case)
-    growth = f"{tenfold / ours:.1f}" if tenfold else ""
+    memory, ours, peer, growth = measure(case)
     goals = []
     if case.faster and peer:
         goals.append(f"{case.faster:.3g}x {'met' if peer / ours >= case.faster else 'MISSED'}")
     if case.within:
         goals.append(f"{case.within:g} s {'met' if ours <= case.within else 'MISSED'}")
     against = [case.peer_name, f"{peer:.3g}", f"{peer / ours:.2f}"] if peer else ["", "", ""]
-    cells = [case.name, f"{ours:.3g}", f"{memory / 1e6:.0f}", growth, *against, ", ".join(goals), case.note]
+    cells = [case.name, f"{ours:.3g}", f"{memory / 1e6:.0f}", f"{growth:.1f}" if growth else ""]
+    cells += [*against, ", ".join(goals), case.note]
     return "| " + " | ".join(cells) + " |"
 
 

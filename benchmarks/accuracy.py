@@ -11,7 +11,6 @@ from scipy.ndimage import generic_filter
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.costly import from_a_tenth, once
 from benchmarks.harness import Case, Seconds, Work, command, python, seconds
 from tests import simulated_pairs as simulation
 from tests.simulated_pairs import BUNDLED, CHINA, WINDOWS
@@ -74,27 +73,28 @@ def _boost(samples: pd.DataFrame) -> None:
 
 def _fitting_cases(samples: Callable[[], pd.DataFrame]) -> Iterator[Case]:
     def rbf(count: int = 5821, **settings: object) -> Work:
-        return once(lambda: simulation.fit(samples()[:count], "rbf", **PAPER_SIZE, **settings))
+        return lambda: simulation.fit(samples()[:count], "rbf", **PAPER_SIZE, **settings)
 
-    ours, papers, first, more = rbf(), rbf(search="paper"), *(rbf(search="paper", iterations=n) for n in (1, 21))
+    def papers_search() -> Seconds:
+        first, more = (seconds(rbf(search="paper", iterations=count)) for count in (1, 21))
+        return Seconds(first + (more - first) * 999 / 20)
+
     yield Case(
         "rbf at the paper's size, our search",
-        ours,
+        rbf(),
         "the paper's search, scaled from 21 iterations",
-        lambda: Seconds(seconds(first) + (seconds(more) - seconds(first)) * 999 / 20),
+        papers_search,
         within=120,
-        tenfold=from_a_tenth(ours, rbf(582)),
+        tenth=rbf(582),
         repeats=1,
         prepare=samples,
         note="growth is from a tenth of the samples",
     )
     yield Case(
         "rbf at the paper's size, its search",
-        papers,
-        "our search",
-        ours,
+        rbf(search="paper"),
         within=600,
-        tenfold=from_a_tenth(papers, rbf(582, search="paper")),
+        tenth=rbf(582, search="paper"),
         repeats=1,
         slow=True,
         prepare=samples,
@@ -116,7 +116,7 @@ def _fitting_cases(samples: Callable[[], pd.DataFrame]) -> Iterator[Case]:
         "scikit-learn's gradient boosting",
         lambda: _boost(samples()),
         faster=2,
-        tenfold=once(lambda: simulation.fit(more_samples(), "smooth")),
+        tenfold=lambda: simulation.fit(more_samples(), "smooth"),
         repeats=2,
         prepare=samples,
     )
@@ -150,7 +150,7 @@ def _demo_build(work: Path, name: str, **keys: object) -> Work:
         command("build", path, "--dry-run")()
         return Seconds(seconds(command("build", path)))
 
-    return once(build)
+    return cache(build)  # a second build would find nothing new
 
 
 def _month_cases(work: Path, samples: Callable[[], pd.DataFrame]) -> Iterator[Case]:
@@ -169,7 +169,7 @@ def _month_cases(work: Path, samples: Callable[[], pd.DataFrame]) -> Iterator[Ca
         "that month's build",
         builds[0.25],
         faster=10,
-        tenfold=from_a_tenth(lambda: features(0.25), lambda: features(0.8)),
+        tenth=lambda: features(0.8),
         prepare=lambda: [build() for build in builds.values()],
         note="a build from coarse weather, which costs less than one from ERA5; growth is from a tenth of the nodes",
     )
@@ -220,3 +220,9 @@ def cases(work: Path, real_data: Path) -> Iterator[Case]:
     yield from _fitting_cases(samples)
     yield _training_case(work, sites)
     yield from _month_cases(work, samples)
+    yield Case(
+        "The accuracy demo",
+        command("build", RECIPES / "demo-accuracy.yaml", "--output", work / "demo"),
+        within=60,
+        repeats=1,
+    )

@@ -25,6 +25,7 @@ class Case:
     faster: float | None = None
     within: float | None = None
     tenfold: Work | None = None  # the same job on ten times the input
+    tenth: Work | None = None  # or, where that would take too long, on a tenth of it
     repeats: int = 3  # the best counts
     slow: bool = False  # runs only with --slow
     prepare: Work | None = None  # untimed, and only if the case runs
@@ -53,6 +54,11 @@ def seconds(work: Work) -> float:
     return result if isinstance(result, Seconds) else time.perf_counter() - start
 
 
+def scaled(work: Work, factor: float) -> Work:
+    """The time of a job of which `work` is an even part."""
+    return lambda: Seconds(factor * seconds(work))
+
+
 def _best_of_a_moment(work: Work) -> float:
     """Quick work runs again and again, so that one hiccup does not decide its time."""
     end, best = time.perf_counter() + 0.3, seconds(work)
@@ -67,14 +73,15 @@ class Measured(NamedTuple):
     memory: int
     ours: float
     peer: float | None
-    tenfold: float | None
+    growth: float | None
 
 
 def measure(case: Case) -> Measured:
     """The sides take turns, so that a slow spell of the machine falls on all of them."""
     with PeakMemory() as memory:
         best = {"ours": _best_of_a_moment(case.ours)}
-    for side in (["ours", "peer", "tenfold"] * case.repeats)[1:]:
+    for side in (["ours", "peer", "tenfold", "tenth"] * case.repeats)[1:]:
         if work := getattr(case, side):
             best[side] = min(best.get(side, math.inf), _best_of_a_moment(work))
-    return Measured(memory.peak, best["ours"], best.get("peer"), best.get("tenfold"))
+    sizes = [best[side] for side in ("tenth", "ours", "tenfold") if side in best]
+    return Measured(memory.peak, best["ours"], best.get("peer"), sizes[1] / sizes[0] if len(sizes) > 1 else None)

@@ -13,9 +13,8 @@ from sklearn.svm import SVR
 
 import tmgrid
 from benchmarks import weather
-from benchmarks.costly import from_a_tenth, once, scaled
-from benchmarks.harness import Case, Seconds, command, python, seconds
-from benchmarks.products import each_added_day, fresh_build, recipe
+from benchmarks.harness import Case, command, python, scaled
+from benchmarks.products import each_added_day
 from tests.tm_rows import simulated_rows
 from tmgrid.models.optimisers import Steps
 from tmgrid.models.tm import FAMILIES, ranges
@@ -89,15 +88,14 @@ def _psobp_fit(model: TmModel) -> Case:
 
     x, y = _scaled_inputs(model, rows[:20_000]), (rows["tm"] - rows["tm"].mean())[:20_000] / rows["tm"].std()
     peer = MLPRegressor(hidden_layer_sizes=(11,), activation="tanh", solver="lbfgs", max_iter=1000, random_state=0)
-    ours = once(lambda: fit_model(Counted(goal=0), rows, 0))
     return Case(
         "psobp with no error goal: fit 200,000 rows",
-        ours,
+        lambda: fit_model(Counted(goal=0), rows, 0),
         "scikit-learn's L-BFGS, scaled from 20,000",
         scaled(lambda: peer.fit(x, y), 10),
         faster=2,
         within=60,
-        tenfold=from_a_tenth(ours, lambda: _fit("psobp", 20_000, goal=0, iterations=len(steps), patience=len(steps))),
+        tenth=lambda: _fit("psobp", 20_000, goal=0, iterations=len(steps), patience=len(steps)),
         repeats=1,
         note="growth is from a tenth of the rows in as many steps, since their number varies twofold with the seed",
     )
@@ -177,14 +175,14 @@ def _grnn() -> Iterator[Case]:
         repeats=2,
         note=_gap(model, rows[:200], _blocked_grnn(x[:200], points, targets, [0.01])),
     )
-    search, kept = once(lambda: _fit("grnn", 200_000)), (points[:, :160_000].copy(), targets[:160_000])
+    kept = points[:, :160_000].copy(), targets[:160_000]
     yield Case(
         "grnn: search 50 spreads on 200,000 rows",
-        search,
+        lambda: _fit("grnn", 200_000),
         "blocked NumPy, scaled from 40 rows held out",
         scaled(lambda: _blocked_grnn(x[:40], *kept, FAMILIES["grnn"]().spread), 5000),
         within=300,
-        tenfold=from_a_tenth(search, lambda: _fit("grnn", 20_000)),
+        tenth=lambda: _fit("grnn", 20_000),
         repeats=1,
         note="growth is from a tenth of the rows; the job, every row against every other, grows 100-fold",
     )
@@ -235,7 +233,7 @@ def _grid_day(psobp: TmModel) -> Case:
 
 
 def _build(work: Path, real_data: Path) -> Case:
-    days = [work / f"day{number}.nc" for number in range(10)]
+    days = [work / f"day{number}.nc" for number in range(5)]
     models = ["bevis", "gpt3", "anomaly", "psobp.nc"]
 
     def prepare() -> None:
@@ -243,18 +241,14 @@ def _build(work: Path, real_data: Path) -> Case:
         for number, path in enumerate(days[1:], 1):
             weather.copy_to_later_day(days[0], path, number)
 
-    ours = once(each_added_day(work, days[:4], tm_models=models))
-    one, ten = (fresh_build(recipe(work, f"days{count}", days[:count], tm_models=models)) for count in (1, 10))
     return Case(
         "build: each added China day with china.yaml's four models",
-        ours,
+        each_added_day(work, days, tm_models=models),
         "the same without them",
-        each_added_day(work, days[:4]),
+        each_added_day(work, days),
         faster=1 / 1.5,
-        tenfold=lambda: Seconds(seconds(ours) * seconds(ten) / seconds(one)),
         repeats=1,
         prepare=prepare,
-        note="growth is of the whole command, from one day to ten",
     )
 
 
