@@ -167,7 +167,7 @@ def _output_cases(work: Path) -> Iterator[Case]:
         lambda: plain.rio.to_raster(work / "plain.tif", driver="COG"),
         faster=2,
         tenfold=lambda: write_geotiff(finer, work / "finer.tif", {}),
-        note="growth is to ten times the nodes, a grid that also needs overviews",
+        note="growth is to ten times the nodes",
     )
 
     def page(steps: int) -> None:

@@ -1,5 +1,6 @@
 """Training models, and applying a Tm model to a table."""
 
+import logging
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,8 @@ from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.models.tm.model import TmModel
 from tmgrid.sources.tables import read_table
 
+log = logging.getLogger(__name__)
+
 
 def train_models(recipe: str | Path) -> pd.DataFrame:
     """Run a training recipe, which writes model files, `metrics.csv` and `report.html`. Returns the metrics."""
@@ -18,11 +21,16 @@ def train_models(recipe: str | Path) -> pd.DataFrame:
         from tmgrid.core.accuracy_recipe import AccuracyTrainingRecipe
         from tmgrid.train.accuracy import train_accuracy
 
-        return train_accuracy(load_recipe(recipe, AccuracyTrainingRecipe))
-    from tmgrid.train.tm import train_tm
-    from tmgrid.train.tm_recipe import TmTrainingRecipe
+        accuracy = load_recipe(recipe, AccuracyTrainingRecipe)
+        metrics, output = train_accuracy(accuracy), accuracy.output
+    else:
+        from tmgrid.train.tm import train_tm
+        from tmgrid.train.tm_recipe import TmTrainingRecipe
 
-    return train_tm(load_recipe(recipe, TmTrainingRecipe))
+        tm = load_recipe(recipe, TmTrainingRecipe)
+        metrics, output = train_tm(tm), tm.output
+    log.info("the models and report.html are in %s", output.directory)
+    return metrics
 
 
 def predict(

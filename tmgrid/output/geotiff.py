@@ -27,7 +27,6 @@ def _block_size(side: int) -> int:
 
 def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratch: Path | None = None) -> None:
     """Writes a field on ascending `lat` and `lon`. Each pixel is a node's cell, and each band is named by its time."""
-    from rasterio import Env
     from rasterio.io import MemoryFile
     from rasterio.transform import Affine
 
@@ -38,7 +37,7 @@ def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratc
     times = [np.datetime_as_string(time, "s", "UTC") for time in np.atleast_1d(field.coords.get("time", []))]
     described = {key: value for key, value in field.attrs.items() if key in ("long_name", "units", "cell_methods")}
     # GDAL only logs a full disk, so it writes to memory and Python to the disk.
-    with Env(COG_TMP_COMPRESSION="NONE"), MemoryFile() as memory:  # or overviews are compressed twice
+    with MemoryFile() as memory:
         with memory.open(
             driver="COG",
             width=columns,
@@ -51,7 +50,7 @@ def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratc
             compress="deflate",
             level=1,
             blocksize=_block_size(max(rows, columns)),
-            overview_resampling="average",
+            overviews="none",  # they double the time, and even the largest grid is small for a GIS
         ) as file:
             file.write(bands[:, ::-1])
             file.update_tags(**(attrs | described))
