@@ -16,6 +16,7 @@ from benchmarks.harness import Case, Seconds, command, python, seconds
 from tmgrid.output.tables import write_table
 
 LINKED = "each day links to the same chunks, so the disk is not timed"
+READ_AND_WRITE = "import sys, pandas; pandas.read_csv(sys.argv[1]).to_csv(sys.argv[2], index=False)"
 Job = Callable[[Any], object]
 
 
@@ -93,6 +94,15 @@ def _pwv_cases(work: Path, real_data: Path) -> Iterator[Case]:
         lambda path: _script("pwv", out, path),
         repeats=2,
         note="ours also evaluates GPT3, checks the barometers, and writes 19 columns to the script's 13",
+    )
+    yield Case(
+        "pwv, 2.25 million rows",
+        lambda: command("pwv", table(10), "-o", out)(),
+        "pandas only reads and writes them",
+        lambda: python("-c", READ_AND_WRITE, table(10), out),
+        faster=0.5,
+        repeats=1,
+        prepare=lambda: table(10),
     )
     yield _case(
         "pwv --recipe, 225,000 rows and 36 days of the store",

@@ -45,6 +45,7 @@ class Stream(NamedTuple):
     label: str  # for messages
     name: str  # with its folders, on disk or in the archive, and without a suffix of compression
     blocks: Iterator[bytes]
+    plain: IO[bytes] | None = None  # the file itself, if it needs no unpacking
 
 
 class Member(NamedTuple):
@@ -155,7 +156,7 @@ def _unpack(label: str, name: str, file: IO[bytes], budget: _Budget, depth: int)
         sink.seek(0)
         blocks = _blocks(label, sink)
     else:
-        yield Stream(label, name, _blocks(label, file))
+        yield Stream(label, name, _blocks(label, file), file)
         return
     yield from _inside(Stream(label, re.sub(r"(?i)\.(gz|bz2|xz|z)$", "", name), blocks), budget, depth + 1)
 
@@ -176,8 +177,10 @@ def streams(path: str | Path) -> Iterator[Stream]:
 def members(path: str | Path) -> Iterator[Member]:
     """The file itself, unpacked, or each file of an archive in order of name."""
     empty = True
-    for label, name, blocks in streams(path):
+    for label, name, blocks, plain in streams(path):
         empty = False
-        yield Member(label, PurePosixPath(name).name, _joined(blocks).getvalue())
+        with _damage_reported(label):
+            content = (plain or _joined(blocks)).read()
+        yield Member(label, PurePosixPath(name).name, content)
     if empty:
         raise InputError(f"{path}: the archive holds no file")

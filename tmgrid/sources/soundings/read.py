@@ -96,7 +96,7 @@ def _named(profiles: Profiles, name: str) -> Profiles:
 
 
 def _profiles(path: Path, elevations: dict[str, float]) -> Iterator[Profiles]:
-    for label, name, rest in streams(path):
+    for label, name, rest, _ in streams(path):
         first = next(rest, b"").removeprefix(codecs.BOM_UTF8)
         blocks = chain([first], rest)
         if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -128,7 +128,7 @@ def _integrate_files(paths: list[Path], elevations: dict[str, float], constants:
 
 
 def read_station_list(path: Path) -> pd.DataFrame:
-    text = b"".join(_whole(label, blocks) for label, _, blocks in streams(path))
+    text = b"".join(_whole(stream.label, stream.blocks) for stream in streams(path))
     if not igra.STATION_ROW.search(text, 0, _HEAD):
         raise InputError(f"{path}: is not IGRA's station list")
     return igra.parse_station_list(text)
