@@ -1,14 +1,18 @@
 """Whatever the order of events, a product ends as one fresh build from the best data seen."""
 
 import json
+import os
 import random
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
+import tmgrid
 from tests.products import assert_like_fresh_build, assert_same_product, build, put, stamps, stored
 from tests.synthetic import REGION, hours, weather, write_recipe
 from tmgrid.cli import main
@@ -103,6 +107,32 @@ def test_a_day_that_fails_takes_nothing_from_those_built_with_it(tmp_path, caplo
     assert build(recipe) == 1 and "pwv/0.0.0" in caplog.text
     assert stored(tmp_path).status.values.tolist() == [1] * 24 + [2] * 24
     xr.testing.assert_equal(*(each.isel(time=slice(24)) for each in (before, stored(tmp_path))))
+
+
+def test_the_newer_of_two_preliminary_files_wins_on_its_own_day(tmp_path):
+    recipe = write_recipe(tmp_path)
+    os.utime(put(tmp_path, "long.nc", "2020-01-01", 72, expver="0005"), (0, 10**9))
+    warmer = weather(hours("2020-01-01", 24), expver="0005")
+    warmer.assign(t=warmer.t + 3).to_netcdf(tmp_path / "era5/short.nc")
+    assert build(recipe) == 0
+    product = stored(tmp_path)
+    plain = tmgrid.integrate(tmgrid.open_weather(tmp_path / "era5/long.nc"), product.height)
+    np.testing.assert_allclose((product.ts - plain.ts).mean(["lat", "lon"]), [3] * 24 + [0] * 48, atol=0.05)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors in /proc")
+def test_a_file_for_each_hour_keeps_few_open(tmp_path):
+    import resource
+
+    recipe, cube = write_recipe(tmp_path), weather(hours("2020-01-01", 48)).drop_vars(["expver", "number"])
+    for hour in range(48):
+        cube.drop_encoding().isel(valid_time=[hour]).to_netcdf(tmp_path / f"era5/{hour}.nc")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/proc/self/fd").iterdir())) + 70, limits[1]))
+    try:
+        assert build(recipe) == 0
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def test_a_partly_nan_step_is_a_hole_until_it_heals(tmp_path, caplog):

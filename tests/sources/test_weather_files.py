@@ -1,5 +1,6 @@
 """Every layout of the same weather gives the same values, and what cannot be right is refused."""
 
+import pickle
 import zipfile
 
 import eccodes
@@ -206,7 +207,7 @@ def test_a_lazy_cube_is_read_only_under_the_places(tmp_path, monkeypatch, expect
     encoding = dict.fromkeys("tqz", {"zlib": True, "chunksizes": (3, 4, 3, 4)})
     plain(weather(TIMES)).to_netcdf(tmp_path / "a.nc", encoding=encoding)
     lazy, boxes, read = tmgrid.open_weather(tmp_path / "a.nc"), [], CubeReader.open
-    xr.testing.assert_equal(tmgrid.integrate(lazy, expected.height), expected)
+    xr.testing.assert_equal(tmgrid.integrate(pickle.loads(pickle.dumps(lazy)), expected.height), expected)
     monkeypatch.setattr(CubeReader, "open", lambda *arguments: boxes.append(1) or read(*arguments))
     corner = {"lat": [0], "lon": [0]}
     xr.testing.assert_equal(tmgrid.integrate(lazy, expected.height.isel(corner)).load(), expected.isel(corner))

@@ -21,8 +21,7 @@ from tmgrid.output.product import Product
 from tmgrid.physics.constants import Refractivity
 from tmgrid.sources.weather.best import Integrated, integrate_best
 from tmgrid.sources.weather.catalogue import Input, fields_of
-from tmgrid.sources.weather.choices import choices_by_step
-from tmgrid.sources.weather.field import Field
+from tmgrid.sources.weather.choices import Choice, choices_by_step
 from tmgrid.sources.weather.integrator import Integrator
 from tmgrid.sources.weather.sampling import Targets
 from tmgrid.storage import series
@@ -128,37 +127,36 @@ def _stage_day(blueprint: Blueprint, task: DayTask, weather: Integrated | InputE
     return StagedDay(plan, changes, weather.damaged, weather.conflict)
 
 
-def _fields(tasks: Sequence[DayTask], scratch: Path) -> tuple[list[Field], dict[Path, str]]:
-    """Those of the tasks' files, and why any file could not be read."""
-    fields, damaged = [], {}
-    for file in dict.fromkeys(offer.file for task in tasks for offer in task.plan.offers):
+def _choices(plan: DayPlan, scratch: Path, damaged: dict[Path, str]) -> list[list[Choice]]:
+    """Each step's, ranked by the day's own order of files. Those that cannot be read are added to `damaged`."""
+    fields = []
+    for file in (offer.file for offer in plan.offers if offer.file.path not in damaged):
         try:
             fields += fields_of(file, scratch)
         except DamagedFileError as error:
             damaged[file.path] = str(error)
-    return fields, damaged
+    by_step = choices_by_step(fields, plan.times)
+    return [by_step.get(step, []) for step in plan.times]
 
 
 def run_job(blueprint: Blueprint, tasks: Sequence[DayTask]) -> StagedJob:
     """Days that the deadline cuts off are left out."""
-    fields, damaged = _fields(tasks, blueprint.layout.work)
-    choices = choices_by_step(fields, np.concatenate([task.plan.times for task in tasks]))
-    integrator = Integrator(blueprint.targets, [options[0] for options in choices.values()], blueprint.layout.work)
+    work, damaged = blueprint.layout.work, dict[Path, str]()
+    choices = {task.plan.day: _choices(task.plan, work, damaged) for task in tasks}
+    upcoming = [options[0] for day in choices.values() for options in day if options]
     job = StagedJob(new_stage(blueprint.layout), [])
 
-    def integrated(times: np.ndarray) -> Integrated | InputError:
+    def integrated(plan: DayPlan) -> Integrated | InputError:
         try:
-            return integrate_best(integrator, blueprint.targets, times, [choices.get(step, []) for step in times])
+            return integrate_best(integrator, blueprint.targets, plan.times, choices[plan.day])
         except InputError as error:
             return error
 
-    with integrator:
+    with Integrator(blueprint.targets, upcoming, work) as integrator:
         for first in range(0, len(tasks), blueprint.days_at_once):
             batch = (task for task in tasks[first:][: blueprint.days_at_once] if time.time() <= blueprint.deadline)
             job.days.extend(
-                run_all(
-                    [partial(_stage_day, blueprint, task, integrated(task.plan.times), job.folder) for task in batch]
-                )
+                run_all([partial(_stage_day, blueprint, task, integrated(task.plan), job.folder) for task in batch])
             )
     for day in job.days:
         day.damaged |= damaged

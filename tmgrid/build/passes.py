@@ -16,7 +16,7 @@ from tmgrid.build.publisher import Publisher
 from tmgrid.core.period import day_of
 from tmgrid.sources.weather.provider import Delivery, Provider
 
-_JOB_INPUT_BYTES = 128 * 2**20  # a job keeps its ZIPs unpacked until it ends
+_JOB_INPUT_BYTES = 128 * 2**20  # so that a small region cut from large files is still committed often
 
 
 def _joins(job: list[DayPlan], day: DayPlan, days_in_job: int) -> bool:

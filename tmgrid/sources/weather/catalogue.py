@@ -55,8 +55,10 @@ def _spans_days(each: Field) -> bool:
 
 def _day_stamps(fields: Sequence[Field]) -> dict[str, str]:
     """Where steps can be told apart, a stamp for each day, so that a store that grows is not built again whole."""
+    if not all(each.revisions for each in fields):
+        return {}
     digests: dict[str, Any] = defaultdict(hashlib.sha256)
-    for each in fields if all(each.revisions for each in fields) else []:
+    for each in sorted(fields, key=lambda each: each.kind):  # a store lists its arrays in any order
         meaning = repr((each.kind, each.model, each.address, each.scale, each.offset, each.fills)).encode()
         meaning = hashlib.sha256(meaning + np.concatenate([each.levels, each.lat, each.lon]).tobytes()).digest()
         for minute, *step in zip(each.times.astype(int).tolist(), each.status.tolist(), each.revisions):

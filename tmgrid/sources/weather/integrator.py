@@ -12,10 +12,12 @@ import numpy as np
 from tmgrid.core.parallel import MemoryBudget, run_all
 from tmgrid.sources.weather.choices import Choice
 from tmgrid.sources.weather.cube import TASK_VALUES, CubeReader, tile_shape
+from tmgrid.sources.weather.field import Field
 from tmgrid.sources.weather.sampling import Sampling, Targets, Tile
 
 _BATCH_BYTES = 64 * 2**20  # of probe results, unless one time chunk gives more
 _MAX_BATCH_BYTES = 400 * 2**20
+_OPEN_READERS = 8  # each may hold three file descriptors, or an unpacked ZIP
 _CUBES = MemoryBudget(700 * 2**20)
 _samplings: dict[tuple[object, ...], Sampling] = {}
 _samplings_lock = threading.Lock()
@@ -62,8 +64,20 @@ class Integrator(ExitStack):
     def __init__(self, targets: Targets, upcoming: Iterable[Choice] = (), scratch: Path | None = None) -> None:
         super().__init__()
         self._targets, self._upcoming, self._scratch = targets, set(upcoming), scratch
-        self._readers: dict[tuple[object, ...], CubeReader] = {}
+        self._readers: dict[tuple[Field, ...], tuple[CubeReader, ExitStack]] = {}
         self._ahead: dict[Choice, np.ndarray] = {}
+        self.callback(self._close_readers, keep=0)
+
+    def _close_readers(self, keep: int) -> None:
+        while len(self._readers) > keep:
+            self._readers.pop(next(iter(self._readers)))[1].close()
+
+    def _reader(self, fields: tuple[Field, ...]) -> CubeReader:
+        if fields not in self._readers:
+            self._close_readers(keep=_OPEN_READERS - 1)
+            with ExitStack() as cleanup:
+                self._readers[fields] = CubeReader.open(fields, cleanup, self._scratch), cleanup.pop_all()
+        return self._readers[fields][0]
 
     def fill(self, choices: Sequence[Choice], out: np.ndarray, slots: Sequence[int]) -> None:
         """Put each choice's values in `out[:, slot]`, where `out` is float32 (8, step, target).
@@ -71,9 +85,7 @@ class Integrator(ExitStack):
         The choices must share their fields.
         """
         fields, slot_of = choices[0].fields, dict(zip(choices, slots))
-        if fields not in self._readers:
-            self._readers[fields] = CubeReader.open(fields, self, self._scratch)
-        reader = self._readers[fields]
+        reader = self._reader(fields)
         sampling = _sampling(self._targets, reader)
 
         def combine(results: dict[Choice, np.ndarray]) -> None:

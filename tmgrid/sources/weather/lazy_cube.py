@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 
@@ -48,6 +49,13 @@ def _read_best(steps: Sequence[list[Choice]], rows: slice, columns: slice) -> li
     return cube
 
 
+def _read_block(
+    runs: Sequence[Sequence[list[Choice]]], chunks: Sequence[Sequence[int]], block_id: tuple[int, ...]
+) -> list[np.ndarray]:
+    rows, columns = (slice(sum(sizes[:n]), sum(sizes[: n + 1])) for sizes, n in zip(chunks[2:], block_id[2:]))
+    return _read_best(runs[block_id[0]], rows, columns)
+
+
 def _check_alike(choices: Sequence[Choice]) -> None:
     def axes(choice: Choice) -> tuple[np.ndarray, ...]:
         return choice.fields[0].lat, choice.fields[0].lon, shared_levels(choice.fields)
@@ -70,15 +78,10 @@ def lazy_cube(fields: Sequence[Field]) -> xr.Dataset:
     chunks = dask.array.core.normalize_chunks(
         (tuple(map(len, runs)), -1, *(tile_shape(grid) if in_tiles else (-1, -1))), shape
     )
-
-    def read(block_id: tuple[int, ...]) -> list[np.ndarray]:
-        rows, columns = (
-            slice(sum(chunks[axis][: block_id[axis]]), sum(chunks[axis][: block_id[axis] + 1])) for axis in (2, 3)
-        )
-        return _read_best(runs[block_id[0]], rows, columns)
-
     meta = np.empty((0,) * 4, np.float32)
-    blocks = dask.array.map_blocks(read, chunks=chunks, meta=meta, name=f"weather-{uuid.uuid4().hex}")
+    blocks = dask.array.map_blocks(
+        partial(_read_block, runs, chunks), chunks=chunks, meta=meta, name=f"weather-{uuid.uuid4().hex}"
+    )
     variables = {
         name: (AXES, blocks.map_blocks(itemgetter(role), meta=meta), attrs)
         for role, (name, attrs) in enumerate(_CUBE.items())

@@ -58,7 +58,7 @@ def damage_reported(name: str) -> Iterator[None]:
     except (TmgridError, MemoryError):
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EMFILE):
             raise
         if isinstance(error, PermissionError | FileNotFoundError):
             raise DamagedFileError(f"{name}: {error.strerror}") from error
