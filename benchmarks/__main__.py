@@ -14,6 +14,7 @@ AREAS = ("build", "peers", "terrain", "soundings", "tm_models", "accuracy", "sta
 def _row(case: Case) -> str:
     if case.prepare:
         case.prepare()
+    os.sync()  # or writing out its inputs would count against ours, which runs first
     memory, ours, peer, growth = measure(case)
     goals = []
     if case.faster and peer:

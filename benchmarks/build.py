@@ -160,9 +160,12 @@ def _globe(work: Path, real_data: Path) -> Case:
     def china_scaled() -> Seconds:
         return Seconds(each_added_day(work, sorted(work.glob("cds*.nc")))() * 721 * 1440 / (221 * 281))
 
+    def best_of_three() -> Seconds:  # as each side of an added day is
+        return Seconds(min(seconds(fresh_build(path)) for _ in range(3)))
+
     path = recipe(work, "globe", [work / "globe.nc"], region=GLOBE)
     name, against = "build: a day of the globe, whole command", "an added China day, scaled by columns"
-    return Case(name, fresh_build(path), against, china_scaled, 1 / 1.2, repeats=1, slow=True, prepare=globe)
+    return Case(name, best_of_three, against, china_scaled, 1 / 1.2, repeats=1, slow=True, prepare=globe)
 
 
 def _long_store(work: Path, real_data: Path) -> Case:

@@ -135,6 +135,19 @@ def test_a_file_for_each_hour_keeps_few_open(tmp_path):
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
+def test_a_checked_month_follows_the_recipe_and_the_disk(tmp_path):
+    def days_exported(**output):
+        assert build(write_recipe(tmp_path, output={"directory": "out"} | output)) == 0
+        return sorted(path.name[-6:] for path in (tmp_path / "out/1p00").glob("[tg]*/2020/*_tm_*"))
+
+    put(tmp_path, "a.nc", "2020-01-30", 12, "6h")
+    assert days_exported(formats=["netcdf"]) == ["130.nc", "131.nc", "201.nc"]
+    next((tmp_path / "out/1p00/tm/2020").glob("*0130.nc")).unlink()
+    assert days_exported(formats=["netcdf"]) == ["130.nc", "131.nc", "201.nc"]
+    assert days_exported(formats=["netcdf"], keep="2d") == ["131.nc", "201.nc"]
+    assert days_exported(formats=["netcdf", "geotiff"], keep="2d") == ["01.tif", "131.nc", "201.nc", "31.tif"]
+
+
 def test_a_partly_nan_step_is_a_hole_until_it_heals(tmp_path, caplog):
     recipe, cube = write_recipe(tmp_path), weather(hours("2020-01-01", 5))
     cube.t[2, 6, 2, 2] = cube.t[4] = np.nan

@@ -8,6 +8,7 @@ import numpy as np
 from tmgrid.build.plan import DayPlan, OutputState, Plan
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.time_axis import distinct
 from tmgrid.sources.weather.catalogue import Catalogue, Offer
 from tmgrid.sources.weather.origins import CREDITS, local_files, stated_credit
 from tmgrid.sources.weather.selection import select_steps
@@ -57,12 +58,13 @@ def plan_files(recipe: BuildRecipe, held: OutputState, scratch: Path | None) -> 
         raise InputError(
             f"{recipe.path}: the weather files hold {offered[0]} to {offered[-1]}, and no step of the recipe's time"
         )
-    plan = Plan(step, times[0] if len(times) else None, expected=np.union1d(times, asked))
+    plan = Plan(step, times[0] if len(times) else None, expected=distinct(times, asked))
     models = sorted({summary["model"] for summary in catalogue.summaries.values() if "model" in summary})
     plan.credit = stated_credit(recipe) or "\n".join(CREDITS[model] for model in models)
     plan.errors += catalogue.refused
     plan.problems += catalogue.damaged + catalogue.lacking(times[held.status_at(times) == 0])
-    for day, offers in reversed(catalogue.offers(np.intersect1d(times, catalogue.complete_times())).items()):
+    complete = np.intersect1d(times, catalogue.complete_times(), assume_unique=True)
+    for day, offers in reversed(catalogue.offers(complete).items()):
         if unseen := _unseen_minutes(day, offers, held):
             plan.days.append(DayPlan(day, np.array(sorted(unseen), "M8[m]"), offers))
     return plan, catalogue

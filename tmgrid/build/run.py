@@ -176,7 +176,7 @@ class Run:
             for terrain in terrains:
                 terrain.remember()
             publisher.export_everything()
-            if outcome.changed:
+            if outcome.changed and (self._recipe.tm_models or self._recipe.accuracy):  # which may take long
                 publisher.write_index()
             self._derive(publisher, options)
             publisher.write_index()

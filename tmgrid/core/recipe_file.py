@@ -91,7 +91,7 @@ def matching_files(patterns: list[Path]) -> list[Path]:
     found = {Path(name) for pattern in patterns for name in glob.glob(str(pattern), recursive=True)}  # noqa: PTH207
     if not found:
         raise InputError(f"no file matches {', '.join(map(str, patterns))}")
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def _refusal(document: Document, found: dict[Place, str]) -> RecipeError:

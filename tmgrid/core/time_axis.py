@@ -42,6 +42,12 @@ def steps_between(first: np.datetime64, last: np.datetime64, step: np.timedelta6
     return np.arange(first + (phase - first) % step, last + MINUTE, step)
 
 
+def distinct(*parts: np.ndarray) -> np.ndarray:
+    """The times in any of the parts, in order. On years of steps, `np.unique` is far slower."""
+    times = np.sort(np.concatenate([np.empty(0, "M8[m]"), *parts]).view(np.int64), kind="stable")
+    return times[np.diff(times, prepend=times[:1] - 1) > 0].view("M8[m]")
+
+
 def by_day(times: np.ndarray) -> dict[np.datetime64, np.ndarray]:
     """Sorted times, split at each midnight."""
     days, starts = np.unique(day_of(times), return_index=True)

@@ -18,6 +18,8 @@ from tmgrid.output.product import Product, Steps
 from tmgrid.storage.files import atomic_path
 from tmgrid.storage.records import Records
 
+_CHECKED = "checked"  # among a month's exports: its signature when all of them were last found right
+
 
 def _signature(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
@@ -120,7 +122,25 @@ class Exporter:
         signature = _signature(self._revision(self._newest), str(self._newest), self._product.store.variables)
         self._refresh("latest", [(latest_exports(self._product), self._latest_step, signature, False)])
 
+    def _month_signature(self, month: np.datetime64, days: np.ndarray) -> str:
+        """Of all that decides a month's exports."""
+        product, axis = self._product, self._product.store.axis
+        ends = np.append(days + DAY, month + 1)
+        expired = 0 if product.keep is None else sum(_expired(product, end, self._newest) for end in ends)
+        extent = str(axis.first), int(axis.step.astype(int)), axis.day_slice(days[-1]).stop, len(days)
+        return _signature(
+            self._records.revisions(month), product.store.variables, sorted(product.formats), extent, expired
+        )
+
     def _month(self, month: np.datetime64, days: np.ndarray) -> None:
+        """Going through its days one by one would make every night as slow as the product is old."""
+        made, signature = self._records.exports(month), self._month_signature(month, days)
+        if made.get(_CHECKED) != signature or not all(map(self._exists, made.keys() - {_CHECKED})):
+            self._refresh_month(month, days)
+            made[_CHECKED] = signature
+            self._records.save(month, self._product.layout.work)
+
+    def _refresh_month(self, month: np.datetime64, days: np.ndarray) -> None:
         product = self._product
         self._refresh(
             month,

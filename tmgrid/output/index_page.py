@@ -2,6 +2,7 @@
 
 import calendar
 from collections.abc import Sequence
+from functools import lru_cache
 from html import escape
 from importlib.resources import files
 from pathlib import PurePosixPath
@@ -26,7 +27,8 @@ class Section(NamedTuple):
     links: Sequence[str] = ()
 
 
-def _counts_text(counts: Sequence[int]) -> str:
+@lru_cache
+def _counts_text(*counts: int) -> str:
     return ", ".join(f"{counts[state]:,} {state.name.lower()}" for state in reversed(Status) if counts[state])
 
 
@@ -35,7 +37,7 @@ def _day_cell(day: str, counts: list[int]) -> str:
     kind = "preliminary" if preliminary else "final"
     if missing:
         kind = "partial" if preliminary or final else "missing"
-    return f'<td class="{kind}" title="{day}: {_counts_text(counts)}"></td>'
+    return f'<td class="{kind}" title="{day}: {_counts_text(*counts)}"></td>'
 
 
 def _year(year: int, cells: dict[str, str], counts: list[int], is_open: bool) -> str:
@@ -48,7 +50,7 @@ def _year(year: int, cells: dict[str, str], counts: list[int], is_open: bool) ->
     head = "".join(f"<th>{day if day == 1 or day % 5 == 0 else ''}</th>" for day in range(1, 32))
     table = "\n".join([f"<table><tr><th></th>{head}</tr>", *rows, "</table>"])
     return (
-        f"<details{' open' * is_open}><summary>{year} <small>{_counts_text(counts)}</small></summary>{table}</details>"
+        f"<details{' open' * is_open}><summary>{year} <small>{_counts_text(*counts)}</small></summary>{table}</details>"
     )
 
 
@@ -71,7 +73,7 @@ def _summary(times: np.ndarray, status: np.ndarray) -> str:
     if not len(built):
         return "<p>Nothing has been built yet.</p>"
     first, last = (np.datetime_as_string(time, "m").replace("T", " ") for time in (times[0], built[-1]))
-    counts = _counts_text(np.bincount(status, minlength=len(Status)).tolist())
+    counts = _counts_text(*np.bincount(status, minlength=len(Status)).tolist())
     return f"<p>Latest step: <strong>{last} UTC</strong>. Steps since {first}: {counts}.</p>"
 
 

@@ -1,9 +1,11 @@
 """Daily and monthly means over the steps that hold data. A mean is final only if all its steps are."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
+from tmgrid.core.parallel import run_all
 from tmgrid.core.period import DAY, day_of
 from tmgrid.core.variables import Status
 from tmgrid.output.product import Steps
@@ -12,10 +14,11 @@ from tmgrid.output.product import Steps
 def daily_mean(day: Steps) -> Steps:
     held, start = day.status > 0, day_of(day.times[:1])
     rows = slice(None) if held.all() else held
-    values = {
-        name: values[rows].mean(axis=0, dtype=float, keepdims=True).astype(np.float32)
-        for name, values in day.values.items()
-    }
+
+    def mean(name: str) -> np.ndarray:
+        return day.values[name][rows].mean(axis=0, dtype=float, keepdims=True).astype(np.float32)
+
+    values = dict(zip(day.values, run_all([partial(mean, name) for name in day.values])))
     return Steps(start, day.status[held].min(keepdims=True), values, start[0] + DAY, int(held.sum()))
 
 

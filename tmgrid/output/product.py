@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tmgrid.core.grid import Grid
 from tmgrid.core.layout import Layout
+from tmgrid.core.parallel import run_all
 from tmgrid.core.variables import describe
 from tmgrid.storage.store import Store
 
@@ -41,7 +43,8 @@ class Product:
 
     def read_day(self, day: np.datetime64) -> Steps:
         steps = self.store.day_slice(day)
-        values = {name: self.store.read(name, day) for name in self.store.variables}
+        names = self.store.variables
+        values = dict(zip(names, run_all([partial(self.store.read, name, day) for name in names])))
         return Steps(self.store.times[steps], self.store.status[steps], values)
 
     def field(self, steps: Steps, name: str) -> xr.DataArray:

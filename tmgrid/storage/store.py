@@ -14,7 +14,7 @@ import numpy as np
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import MAX_STEPS, day_of
-from tmgrid.core.time_axis import TimeAxis
+from tmgrid.core.time_axis import TimeAxis, distinct
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.storage import zarr_format
 from tmgrid.storage.files import read_json, replace_folder, write_files
@@ -72,7 +72,7 @@ class Store:
 
     def days(self) -> np.ndarray:
         """The midnights of the days that hold data."""
-        return np.unique(day_of(self.times[self.status > 0]))
+        return distinct(day_of(self.times[self.status > 0]))
 
     def day_slice(self, day: np.datetime64) -> slice:
         return self.axis.day_slice(day)

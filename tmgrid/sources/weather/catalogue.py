@@ -1,11 +1,12 @@
 """Which steps each of a user's files offers. It is remembered, so that a run opens only new and changed files."""
 
+import bisect
 import hashlib
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.grid import Grid
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import day_of
+from tmgrid.core.time_axis import distinct
 from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, check_levels, covering_corners
 from tmgrid.sources.weather.scan import scan_file
 from tmgrid.storage.files import file_stamp
@@ -103,6 +105,7 @@ class Catalogue:
     summaries: dict[str, dict[str, Any]] = field(default_factory=dict)  # by path; plain JSON
     damaged: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
+    _files: dict[str, Input] = field(default_factory=dict)  # those with a summary
 
     @classmethod
     def of(
@@ -117,31 +120,39 @@ class Catalogue:
                 catalogue.damaged.append(f"{path}: {error.strerror}")
                 continue
             if known.get(str(path), {}).get("stamp") == file.stamp:
-                catalogue.summaries[str(path)] = known[str(path)]
+                catalogue._add(file, known[str(path)])
             else:
                 new.append(file)
         for file, summary in zip(new, run_all([partial(_summary, file, scratch, grids) for file in new])):
             if isinstance(summary, InputError):
                 (catalogue.damaged if isinstance(summary, DamagedFileError) else catalogue.refused).append(str(summary))
             else:
-                catalogue.summaries[str(file.path)] = summary
+                catalogue._add(file, summary)
         return catalogue
+
+    def _add(self, file: Input, summary: dict[str, Any]) -> None:
+        self._files[str(file.path)], self.summaries[str(file.path)] = file, summary
 
     @property
     def ignored(self) -> list[str]:
         """Why each file without pressure levels is passed over."""
         return [summary["why"] for summary in self.summaries.values() if "why" in summary]
 
+    @cached_property
+    def _times_by_roles(self) -> dict[str, np.ndarray]:
+        minutes: dict[str, list[int]] = defaultdict(list)
+        for each in self.summaries.values():
+            for roles, steps in each["minutes"].items():
+                minutes[roles] += steps
+        return {roles: np.array(steps, "M8[m]") for roles, steps in minutes.items()}
+
     def times(self, role: str = "") -> np.ndarray:
         """The steps for which some file has the role, or any role."""
-        lists = [steps for each in self.summaries.values() for roles, steps in each["minutes"].items() if role in roles]
-        return np.unique(np.concatenate([np.empty(0, int), *lists])).astype("M8[m]")
+        return distinct(*(times for roles, times in self._times_by_roles.items() if role in roles))
 
     def complete_times(self) -> np.ndarray:
-        times = self.times()
-        for role in ROLES:
-            times = np.intersect1d(times, self.times(role), assume_unique=True)
-        return times
+        times = self.times().view(np.int64)
+        return times[np.all([np.isin(times, self.times(role).view(np.int64)) for role in ROLES], axis=0)].view("M8[m]")
 
     def holders(self, times: np.ndarray) -> str:
         """The names of the first few files that hold any of these steps."""
@@ -153,7 +164,7 @@ class Catalogue:
 
     def lacking(self, times: np.ndarray) -> list[str]:
         """What keeps any of these offered steps from being complete."""
-        gaps = {role: np.setdiff1d(times, self.times(role)) for role in ROLES}
+        gaps = {role: np.setdiff1d(times, self.times(role), assume_unique=True) for role in ROLES if len(times)}
         return [
             f"{self.holders(gap)}: no {role} ({' or '.join(ROLES[role])}) on pressure levels for {gap[0]}"
             + (f" and {len(gap) - 1} more steps" if len(gap) > 1 else "")
@@ -168,12 +179,13 @@ class Catalogue:
     def offers(self, times: np.ndarray) -> dict[np.datetime64, list[Offer]]:
         """For each day, the files that hold any of these steps. The most recently modified comes first."""
         wanted, by_day = set(times.astype(int).tolist()), defaultdict(list)
-        files = [(Input(Path(name), each["stamp"]), each) for name, each in self.summaries.items()]
-        for file, each in sorted(files, key=lambda pair: -pair[0].modified):
-            days = defaultdict(list)
-            for minute in sorted(wanted.intersection(minute for steps in each["minutes"].values() for minute in steps)):
-                days[minute - minute % 1440].append(minute)
-            for day, minutes in days.items():
+        for file in sorted(self._files.values(), key=lambda file: -file.modified):
+            each = self.summaries[str(file.path)]
+            minutes = sorted(wanted.intersection(itertools.chain(*each["minutes"].values())))
+            while minutes:
+                day = minutes[0] - minutes[0] % 1440
+                count = bisect.bisect_left(minutes, day + 1440)
                 stamp = each.get("day_stamps", {}).get(str(day), file.stamp)
-                by_day[day].append(Offer(file, minutes, each["together"], stamp))
+                by_day[day].append(Offer(file, minutes[:count], each["together"], stamp))
+                del minutes[:count]
         return {np.datetime64(day, "m"): by_day[day] for day in sorted(by_day)}
