@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import tmgrid
+from tests.products import put
 from tests.synthetic import hours, weather, write_recipe
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError
@@ -171,3 +172,15 @@ def test_pwv_over_the_sea_against_era5s_own(real_data, hainan):
     error = tmgrid.points(hainan, sea)["pwv"] - own.values.T.ravel()
     print(f"PWV - tcwv: bias {error.mean():.2f} mm, RMS {np.sqrt(np.mean(error**2)):.2f} mm, of {own.mean():.1f}")
     assert np.sqrt(np.mean(error**2)) < 0.5
+
+
+@pytest.mark.parametrize("name", ["era5/a.nc", "relief/tiles/a.nc"])
+def test_an_input_within_a_named_folder_is_never_the_output(tmp_path, capsys, name):
+    folders = {"weather": {"source": "files", "paths": ["era5"]}, "terrain": {"source": "files", "paths": ["relief"]}}
+    recipe = write_recipe(tmp_path, **folders)
+    (tmp_path / "relief/tiles").mkdir(parents=True)
+    content = put(tmp_path, "a.nc", "2020-01-01", 2).read_bytes()
+    (tmp_path / "relief/tiles/a.nc").write_bytes(content)
+    (tmp_path / "stations.csv").write_text("station,lat,lon,height\nCHDU,30.64,104.06,520\n")
+    assert main(["points", str(recipe), str(tmp_path / "stations.csv"), "-o", str(tmp_path / name)]) == 2
+    assert "is an input" in capsys.readouterr().err and (tmp_path / name).read_bytes() == content
