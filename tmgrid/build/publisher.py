@@ -67,10 +67,8 @@ class Publisher:
     def commit(self, job: StagedJob) -> None:
         days, products = [staged for staged in job.days if staged.changes], []
         for number, (product, records) in enumerate(zip(self.products, self.held.records)):
-            changes, folder = (
-                {staged.plan.day: staged.changes[number] for staged in days},
-                job.folder / product.grid.label,
-            )
+            changes = {staged.plan.day: staged.changes[number] for staged in days}
+            folder = job.folder / product.grid.label
             store = _stage_index(product.store, changes, folder)
             if store.axis.length:
                 for staged, (day, change) in zip(days, changes.items()):

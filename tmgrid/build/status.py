@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import shutil
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from tmgrid.core.period import DAY
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.time_axis import spans
 from tmgrid.core.variables import QUANTITIES, Status
+from tmgrid.storage.files import files_under
 from tmgrid.storage.store import Store
 
 _BYTES_PER_VALUE = {"zarr": 1.5, "netcdf": 1.1, "geotiff": 1.3}  # roughly, once rounded and compressed
@@ -25,10 +25,9 @@ def estimated_step_bytes(recipe: BuildRecipe) -> float:
 
 def _disk_usage(folder: Path) -> int:
     total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with contextlib.suppress(FileNotFoundError):  # a build may be moving it
-                total += Path(parent, name).stat().st_size
+    for file in files_under(folder):
+        with contextlib.suppress(FileNotFoundError):  # a build may be moving it
+            total += file.stat().st_size
     return total
 
 

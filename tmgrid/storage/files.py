@@ -42,7 +42,7 @@ def atomic_path(target: Path, scratch: Path | None = None) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_files(folder: Path, files: Iterable[tuple[str, bytes | memoryview]]) -> None:
+def write_files(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     """Write into a folder that nobody reads yet. Whatever publishes it calls `flush_folder` first."""
     made = set()
     for name, content in files:

@@ -105,7 +105,6 @@ class Catalogue:
     summaries: dict[str, dict[str, Any]] = field(default_factory=dict)  # by path; plain JSON
     damaged: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
-    _files: dict[str, Input] = field(default_factory=dict)  # those with a summary
 
     @classmethod
     def of(
@@ -120,18 +119,15 @@ class Catalogue:
                 catalogue.damaged.append(f"{path}: {error.strerror}")
                 continue
             if known.get(str(path), {}).get("stamp") == file.stamp:
-                catalogue._add(file, known[str(path)])
+                catalogue.summaries[str(path)] = known[str(path)]
             else:
                 new.append(file)
         for file, summary in zip(new, run_all([partial(_summary, file, scratch, grids) for file in new])):
             if isinstance(summary, InputError):
                 (catalogue.damaged if isinstance(summary, DamagedFileError) else catalogue.refused).append(str(summary))
             else:
-                catalogue._add(file, summary)
+                catalogue.summaries[str(file.path)] = summary
         return catalogue
-
-    def _add(self, file: Input, summary: dict[str, Any]) -> None:
-        self._files[str(file.path)], self.summaries[str(file.path)] = file, summary
 
     @property
     def ignored(self) -> list[str]:
@@ -179,8 +175,8 @@ class Catalogue:
     def offers(self, times: np.ndarray) -> dict[np.datetime64, list[Offer]]:
         """For each day, the files that hold any of these steps. The most recently modified comes first."""
         wanted, by_day = set(times.astype(int).tolist()), defaultdict(list)
-        for file in sorted(self._files.values(), key=lambda file: -file.modified):
-            each = self.summaries[str(file.path)]
+        files = [(Input(Path(name), each["stamp"]), each) for name, each in self.summaries.items()]
+        for file, each in sorted(files, key=lambda pair: -pair[0].modified):
             minutes = sorted(wanted.intersection(itertools.chain(*each["minutes"].values())))
             while minutes:
                 day = minutes[0] - minutes[0] % 1440

@@ -82,9 +82,8 @@ def _times(name: str, contents: Contents, variable: Entry) -> tuple[list[str], n
             dimensions = [dimension for dimension, size in time.sizes.items() if size > 1 or len(time.sizes) == 1]
             grain = np.timedelta64(600 if time.dtype == np.float32 else 60, "s")  # float32 days are minutes out
             times = dates.ravel().astype("M8[s]") + grain // 2
-            return dimensions * (len(dimensions) == 1), (times - (times - np.datetime64(0, "s")) % grain).astype(
-                "M8[m]"
-            )
+            times -= (times - np.datetime64(0, "s")) % grain
+            return dimensions if len(dimensions) == 1 else [], times.astype("M8[m]")
     raise InputError(f"{name}: {variable.name} has no time coordinate on the ordinary (Gregorian) calendar")
 
 
