@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 import ncompress
+import numpy as np
 from isal import igzip, isal_zlib
 
 from tmgrid.core.errors import DamagedFileError, InputError
@@ -51,7 +52,10 @@ class Stream(NamedTuple):
 class Member(NamedTuple):
     label: str  # for messages
     name: str  # the file's own name, without a suffix of compression
-    content: bytes
+    content: bytes | memoryview
+
+    def head(self, size: int) -> bytes:
+        return bytes(self.content[:size])
 
 
 def _allowance(packed: int) -> int:
@@ -113,6 +117,13 @@ def _joined(blocks: Iterable[bytes]) -> io.BytesIO:
     file.writelines(blocks)
     file.seek(0)
     return file
+
+
+def _whole(file: Any) -> memoryview:
+    """NumPy asks for huge pages, which fill several times as fast as the memory of `bytes`."""
+    content = np.empty(file.seek(0, io.SEEK_END), np.uint8).data
+    file.seek(0)
+    return content[: file.readinto(content)]
 
 
 def _inside(stream: Stream, budget: _Budget, depth: int) -> Iterator[Stream]:
@@ -180,7 +191,7 @@ def members(path: str | Path) -> Iterator[Member]:
     for label, name, blocks, plain in streams(path):
         empty = False
         with _damage_reported(label):
-            content = (plain or _joined(blocks)).read()
+            content = _whole(plain) if plain else _joined(blocks).read()
         yield Member(label, PurePosixPath(name).name, content)
     if empty:
         raise InputError(f"{path}: the archive holds no file")

@@ -15,7 +15,7 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss.delays import as_list
 from tmgrid.sources.gnss.names import name_in_file_name
 from tmgrid.sources.gnss.rows import Rows, geodetic, header_end, text_of
-from tmgrid.sources.tables.column import repeated
+from tmgrid.sources.tables.column import as_strings, repeated
 from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
@@ -97,7 +97,7 @@ def _read_rinex(member: Member) -> pd.DataFrame:
     ps, celsius, rh = (rows.numbers(6 + types.index(kind)) if kind in types else absent for kind in ("PR", "TD", "HR"))
     silent = (celsius == 0) & ~(ps > 0) & ~(rh > 0)  # a logger writes zeros when its sensors are off
     table = {
-        "station": repeated(_station(member, header), len(ps)),
+        "station": as_strings(repeated(_station(member, header), len(ps))),
         "time": gps_to_utc(rows.calendar(0)),
         "ps": only_possible("ps", ps),
         "ts": only_possible("ts", np.where(silent, np.nan, np.round(celsius + ZERO_CELSIUS, 8))),
@@ -113,12 +113,12 @@ def _tables(source: TableSource, known: list[str], options: TableOptions) -> Ite
         yield "the table", parse_frame(source, ["time"], options)
         return
     for member in members(source):
-        if b"RINEX VERSION" in member.content[:200]:
-            if b"METEO" not in member.content[:200].upper():
+        if b"RINEX VERSION" in member.head(200):
+            if b"METEO" not in member.head(200).upper():
                 raise InputError(f"{member.label}: is RINEX, but not a meteorological file")
             yield member.label, _read_rinex(member)
         else:
-            table = parse_table(member, ["time"], options)
+            table = parse_table(member, ["time"], options).frame()
             if "station" not in table and (name := name_in_file_name(member.name, known)) in known:
                 table["station"] = name
             yield member.label, table

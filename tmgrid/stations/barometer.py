@@ -24,7 +24,7 @@ _STEADY_READINGS, _STEADY_SPAN = 4, 2 * _HOUR
 _OFF_COURSE = {12: 3.0, 96: 8.0}  # hPa, by the most hours between steady readings
 _ORDINARY_SHARE = 0.2
 _DEEPEST = 0.85  # of the usual pressure, in the eye of a typhoon
-_SEASON = 10 * 24 * _HOUR  # over this long, weather averages out to less than its extremes
+_SEASON, _SEASON_SHARE = 10 * 24 * _HOUR, 0.6  # over this long, weather averages out to less than its extremes
 
 
 class Fault(IntEnum):
@@ -46,10 +46,11 @@ def usual_pressure(lat: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.
 
 def _jumps(clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray) -> np.ndarray:
     """Between each reading and the next. A real change of pressure shows in the delay too."""
-    lapse, change = np.diff(clock), np.diff(ps)
-    jumps = (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & (lapse <= _CONNECTED)
-    at = np.flatnonzero(jumps)
-    jumps[at] = ~(np.abs(change[at] - (ztd[at + 1] - ztd[at]) / DELAY_PER_HPA) < np.abs(change[at]) / 2)
+    change = np.diff(ps)
+    at = np.flatnonzero(jumps := (change > _JUMP) | (change < -_JUMP))
+    lapse, change, size = clock[at + 1] - clock[at], change[at], np.abs(change[at])
+    real = np.abs(change - (ztd[at + 1] - ztd[at]) / DELAY_PER_HPA) < size / 2
+    jumps[at] = (size > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & (lapse <= _CONNECTED) & ~real
     return jumps
 
 
@@ -71,7 +72,7 @@ def _reduced(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, mean: np.ndarr
     """Stations well above the sea whose median pressure is that of the sea level."""
     starts, lengths = runs(site)
     sites, span = site[starts], clock[starts + lengths - 1] - clock[starts]
-    limit = mean[sites] + above[sites] * np.where(span >= _SEASON, 0.6, 1)
+    limit = mean[sites] + above[sites] * np.where(span >= _SEASON, _SEASON_SHARE, 1)
     reduced = (mean[sites] < 1000) & (np.maximum.reduceat(ps, starts) > limit)
     for n in np.flatnonzero(reduced):
         median = np.median(ps[starts[n] : starts[n] + lengths[n]])
@@ -79,9 +80,16 @@ def _reduced(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, mean: np.ndarr
     return reduced.repeat(lengths)
 
 
-def _check_in_order(
-    site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray
-) -> np.ndarray:
+def _remarkable(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The readings of stations with a jump, or an extreme beyond the strictest limit. No check can fault the others."""
+    starts, lengths = runs(site)
+    mean, below, above = usual[:, site[starts]]
+    lowest, highest = (extreme.reduceat(ps, starts) - mean for extreme in (np.minimum, np.maximum))
+    jumping = np.logical_or.reduceat(np.append(_jumps(clock, ps, ztd), False), starts)
+    return (jumping | (lowest < -below) | (highest > _SEASON_SHARE * above)).repeat(lengths)
+
+
+def _faults(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray) -> np.ndarray:
     mean, below, above = usual
     offset, jumps = ps - mean[site], _jumps(clock, ps, ztd)
     run = np.concatenate([[0], np.cumsum(jumps | (np.diff(clock) > _CONNECTED))])
@@ -99,9 +107,11 @@ def check_pressure(
 ) -> np.ndarray:
     """Each reading's `Fault`. `lat` and `height` are the sites'; readings come in any order, and may be NaN."""
     fault, clock = np.zeros(len(ps), np.int8), station_clock(site, times)
-    rows = np.flatnonzero(~np.isnan(ps + (lat + height)[site]))
-    if len(rows):
-        rows = rows[np.argsort(clock[rows], kind="stable")]
-        usual = np.array(usual_pressure(lat, height))
-        fault[rows] = _check_in_order(site[rows], clock[rows], ps[rows], ztd[rows], usual)
+    usual, known = np.array(usual_pressure(lat, height)), ~np.isnan(ps) & ~np.isnan(lat + height)[site]
+    rows: slice | np.ndarray = slice(None)
+    if not known.all() or (clock[1:] < clock[:-1]).any():
+        rows = np.flatnonzero(known)[np.argsort(clock[known], kind="stable")]
+    if known.any() and (suspect := _remarkable(site[rows], clock[rows], ps[rows], ztd[rows], usual)).any():
+        rows = np.arange(len(ps))[rows][suspect]
+        fault[rows] = _faults(site[rows], clock[rows], ps[rows], ztd[rows], usual)
     return fault

@@ -30,11 +30,12 @@ class Epochs(NamedTuple):
 
     @classmethod
     def of(cls, delays: pd.DataFrame) -> "Epochs":
-        keys = ["station", "lat", "lon", "height"]
-        starts, lengths = runs(delays["station"].array, *(delays[key].to_numpy() for key in keys[1:]))
-        heads = delays[keys].iloc[starts]
-        site = heads.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
-        sites = heads.iloc[first_places(site)].reset_index(drop=True)
+        keys = {"station": delays["station"].array} | {key: delays[key].to_numpy() for key in ("lat", "lon", "height")}
+        starts, lengths = runs(*keys.values())
+        heads, site = {key: values[starts] for key, values in keys.items()}, np.zeros(len(starts), int)
+        for values in heads.values():
+            site = pd.factorize(site * len(starts) + pd.factorize(values, use_na_sentinel=False)[0])[0]
+        sites = pd.DataFrame({key: values[first_places(site)] for key, values in heads.items()})
         return cls(sites, site.repeat(lengths), delays["time"].to_numpy("M8[ms]"))
 
 

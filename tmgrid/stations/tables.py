@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,16 @@ log = logging.getLogger(__name__)
 
 # Far below each quantity's accuracy, and short to write.
 _DECIMALS = dict.fromkeys(["zhd", "zwd", "ztd", "ztd_carry_error"], 6) | {"height_carried": 1, "es": 4}
+_BLOCK = 2**14
 
 
 def words(codes: np.ndarray, choices: Sequence[str]) -> Any:
-    return as_strings(pa.array(choices, pa.large_string()).take(codes))
+    """Long stretches of rows say the same, so blocks that hold one word share their memory."""
+    texts = pa.array(choices, pa.large_string())
+    alike = cache(lambda code: pa.repeat(texts[code], min(_BLOCK, len(codes))))
+    blocks = (codes[first : first + _BLOCK] for first in range(0, len(codes), _BLOCK))
+    chunks = [alike(int(part[0]))[: len(part)] if (part == part[0]).all() else texts.take(part) for part in blocks]
+    return as_strings(pa.chunked_array(chunks, texts.type))
 
 
 def rounded(columns: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,8 +37,9 @@ def rounded(columns: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_inputs(inputs: pd.DataFrame, leading: int, results: Mapping[str, Any]) -> pd.DataFrame:
     """The first input columns, the results, then the other inputs. One with a result's name gets `_input`."""
-    columns = dict(inputs.iloc[:, :leading].items()) | dict(results)
-    for name, values in inputs.iloc[:, leading:].items():
+    given = list(inputs.items())
+    columns = dict(given[:leading]) | dict(results)
+    for name, values in given[leading:]:
         while name in columns:
             name = f"{name}_input"
         columns[name] = values
@@ -40,8 +48,9 @@ def with_inputs(inputs: pd.DataFrame, leading: int, results: Mapping[str, Any]) 
 
 def log_reasons(table: pd.DataFrame, failure: str, advice: Mapping[str, str] | None = None) -> None:
     """Count the rows without a value by their reason. If that is all of them, fail."""
-    failed = table.loc[table["reason"] != "", ["reason", "station"]]
-    lines = []
+    if len(rows := np.flatnonzero(table["reason"] != "")) == 0 < len(table):
+        return
+    failed, lines = table[["reason", "station"]].iloc[rows], []
     for reason, stations in failed.groupby("reason")["station"]:
         names = stations.unique()
         where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

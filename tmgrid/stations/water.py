@@ -148,12 +148,11 @@ def _mean_temperature(
     return tm, sigma, words(source, [*_SOURCES, name])
 
 
-def pwv_table(
-    delays: pd.DataFrame, *, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
-) -> pd.DataFrame:
-    """`delays` are as `read_delays` gives them. `model` is a loaded Tm model, or None for the default."""
+def _results(
+    delays: pd.DataFrame, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
+) -> dict[str, Any]:
     epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), _Reasons(len(delays))
-    nothing = dict.fromkeys(PRODUCT_FIELDS, np.full(len(delays), np.nan)) | {"carried": np.zeros(1)}
+    nothing = dict.fromkeys(PRODUCT_FIELDS, np.broadcast_to(np.nan, len(delays))) | {"carried": np.zeros(1)}
     product = from_product(recipe, epochs, max_gap) if recipe else nothing
     if recipe and np.isnan(product["tm"]).all():
         log.warning("%s: its product covers none of the epochs, so it gives no Tm and checks no pressure", recipe.path)
@@ -162,23 +161,22 @@ def pwv_table(
     (ps, ps_source), ztd = weather["ps"], delays["ztd"].to_numpy(float)
 
     constants = REFRACTIVITY[settings.constants]
-    lat, height = epochs.sites[["lat", "height"]].to_numpy().T
+    lat, height = (epochs.sites[name].to_numpy() for name in ("lat", "height"))
     per_hpa = hydrostatic_delay_per_hpa(lat, height, constants)[epochs.site]
     reasons.add("no plausible delay", np.isnan(ztd))
     reasons.add(_NO_POSITION, np.isnan(per_hpa))
     reasons.add(_NO_PRESSURE, np.isnan(ps))
     _check_pressure(reasons, epochs, np.where(ps_source == _PRODUCT, np.nan, ps), ztd, product)
     zhd = per_hpa * ps
-    reasons.add(
-        "delay and pressure give an impossible wet delay", (ztd - zhd < _WET_DELAYS[0]) | (ztd - zhd > _WET_DELAYS[1])
-    )
-    zhd = np.where(reasons.usable, zhd, np.nan)
+    zwd = ztd - zhd
+    reasons.add("delay and pressure give an impossible wet delay", (zwd < _WET_DELAYS[0]) | (zwd > _WET_DELAYS[1]))
+    zhd[~reasons.usable] = zwd[~reasons.usable] = np.nan
 
     inputs = delays.assign(**{name: values for name, (values, _) in weather.items()})
     tm, tm_sigma, tm_source = _mean_temperature(reasons, model, inputs, product)
     a, b = wet_delay_coefficients(constants)
     per_metre = 1 / (a + b / tm)
-    pwv = (ztd - zhd) * per_metre
+    pwv = zwd * per_metre
 
     ztd_sigma = settings.ztd_sigma
     if ztd_sigma is None:
@@ -187,7 +185,7 @@ def pwv_table(
     ps_sigma = np.where(ps_source == _PRODUCT, product_sigma, settings.ps_sigma)
     pwv_sigma = per_metre * np.sqrt(ztd_sigma**2 + (per_hpa * ps_sigma) ** 2 + (pwv * b / tm**2 * tm_sigma) ** 2)
 
-    results = {"zhd": zhd, "zwd": ztd - zhd, "tm": tm, "pwv": pwv, "pwv_sigma": pwv_sigma}
+    results = {"zhd": zhd, "zwd": zwd, "tm": tm, "pwv": pwv, "pwv_sigma": pwv_sigma}
     results |= {name: values for name, (values, _) in weather.items()}
     results |= {f"{name}_source": words(source, _SOURCES) for name, (_, source) in weather.items()}
     results["tm_source"] = tm_source
@@ -196,7 +194,14 @@ def pwv_table(
 
         methods = words(np.nan_to_num(product["method"]).astype(int), METHOD_NAMES)
         results |= {"method": methods, "height_carried": product["carried"]}
-    results["reason"] = words(reasons.codes, reasons.texts)
-    table = with_inputs(delays.drop(columns=list(READINGS), errors="ignore"), 6, rounded(results))
+    return results | {"reason": words(reasons.codes, reasons.texts)}
+
+
+def pwv_table(
+    delays: pd.DataFrame, *, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
+) -> pd.DataFrame:
+    """`delays` are as `read_delays` gives them. `model` is a loaded Tm model, or None for the default."""
+    results = rounded(_results(delays, met, recipe, model, settings))
+    table = with_inputs(delays.drop(columns=list(READINGS), errors="ignore"), 6, results)
     log_reasons(table, "no row gives water vapour", _ADVICE)
     return table

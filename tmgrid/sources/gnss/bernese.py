@@ -9,7 +9,7 @@ from tmgrid.sources.gnss.rows import Rows, Solution, check_last_line, text_of
 
 
 def recognises(member: Member) -> bool:
-    return b"STATION NAME" in member.content[:1000] and b"CORR_U" in member.content[:1000]
+    return b"STATION NAME" in member.head(1000) and b"CORR_U" in member.head(1000)
 
 
 def read(member: Member) -> Solution:

@@ -15,8 +15,8 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss import bernese, gamit, pride, sinex, suominet
 from tmgrid.sources.gnss.names import match_names, name_in_file_name
 from tmgrid.sources.gnss.rows import Position, Solution
-from tmgrid.sources.tables.column import repeated
-from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones, with_height
+from tmgrid.sources.tables.column import is_text, repeated
+from tmgrid.sources.tables.reader import Table, TableSource, parse_frame, parse_table, state_zones, with_height
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
 log = logging.getLogger(__name__)
@@ -69,41 +69,56 @@ def _joined(solutions: list[Solution], places: _Places) -> pd.DataFrame:
     return pd.DataFrame(table, copy=False)
 
 
-def _read_member(member: Member, known: list[str], options: TableOptions) -> Solution | pd.DataFrame:
+def _read_member(member: Member, known: list[str], options: TableOptions) -> Solution | Table:
     for form in FORMATS:
         if form.recognises(member):
             return form.read(member)
-    if b"METEOROLOGICAL DATA" in member.content[:100]:
+    if b"METEOROLOGICAL DATA" in member.head(100):
         raise InputError(f"{member.label}: is a meteorological file, which holds no delays; give it with --met")
     table = parse_table(member, ["time", "ztd"], options)
-    if "station" not in table:
-        table.insert(0, "station", repeated(name_in_file_name(member.name, known), len(table)))
+    if "station" not in table.columns:
+        table.columns["station"] = repeated(name_in_file_name(member.name, known), len(table.rows))
     return table
 
 
-def _tables(source: TableSource, known: list[str], options: TableOptions, places: _Places) -> Iterator[pd.DataFrame]:
+def _parts(source: TableSource, known: list[str], options: TableOptions) -> Iterator[Solution | Table | pd.DataFrame]:
     if isinstance(source, pd.DataFrame):
         table = parse_frame(source, ["time", "ztd"], options)
         yield table if "station" in table else table.assign(station="")
-        return
-    parts = (_read_member(member, known, options) for member in members(source))
-    for columns, group in groupby(parts, lambda part: isinstance(part, Solution) and tuple(part.columns)):
-        alike: list[Any] = list(group)
-        yield from [_joined(alike, places)] if columns else alike
+    else:
+        yield from (_read_member(member, known, options) for member in members(source))
+
+
+def _form(part: Solution | Table | pd.DataFrame) -> tuple[Any, ...]:
+    """What parts must share to be joined as arrays."""
+    if isinstance(part, Table):
+        return Table, part.zone, [(name, is_text(cells)) for name, cells in part.columns.items()]
+    return type(part), list(part.columns)
+
+
+def _tables(parts: Iterable[Any]) -> Iterator[pd.DataFrame]:
+    places = _Places()
+    for (kind, *_), alike in groupby(parts, _form):
+        if kind is Solution:
+            yield _joined(list(alike), places)
+        elif kind is Table:
+            yield Table.join(list(alike)).frame()
+        else:
+            yield from alike
 
 
 def _placed(table: pd.DataFrame, stations: pd.DataFrame | None) -> pd.DataFrame:
     """Fill the positions that the files lack from the station table."""
-    listed, places = np.array([_NOWHERE]), np.zeros(len(table), int)
+    listed: Any = _NOWHERE
     if stations is not None:
-        listed = np.vstack([stations[POSITION].to_numpy(float), _NOWHERE])
         places = match_names(table["station"], stations["station"])
+        listed = np.vstack([stations[POSITION].to_numpy(float), _NOWHERE]).T[:, places]
 
     def filled(n: int) -> Any:
         if POSITION[n] not in table:
-            return listed[places, n]
+            return listed[n]
         own = table[POSITION[n]]
-        return np.where(own.isna(), listed[places, n], own) if own.hasnans else own
+        return np.where(own.isna(), listed[n], own) if own.hasnans else own
 
     table = with_height(table.assign(lat=filled(0), lon=filled(1)))
     table = table.assign(height=filled(2))
@@ -138,9 +153,8 @@ def read_delays(
     A position that neither the file nor `stations` gives is NaN. Implausible delays are dropped, and counted in
     `attrs["dropped"]`, unless `keep_all` keeps their rows.
     """
-    sources, places = as_list(paths), _Places()
     known = [] if stations is None else stations["station"].tolist()
-    tables = [table for source in sources for table in _tables(source, known, options, places)]
+    tables = list(_tables(part for source in as_list(paths) for part in _parts(source, known, options)))
     if not tables:
         raise InputError("no delay file is given")
     state_zones("delays", tables)

@@ -14,7 +14,7 @@ _LEAST_DAILY_RANGE = 0.15  # hPa; the atmospheric tide alone moves a barometer m
 
 
 def recognises(member: Member) -> bool:
-    return b"Estimated atmospheric values for" in member.content[:200]
+    return b"Estimated atmospheric values for" in member.head(200)
 
 
 def _is_climatology(times: np.ndarray, pressure: np.ndarray) -> bool:

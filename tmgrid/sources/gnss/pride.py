@@ -13,7 +13,7 @@ _STATION = rb"(?:\xef\xbb\xbf)?\s{0,60}(\w+) {20,}STATION"
 
 
 def recognises(member: Member) -> bool:
-    return bool(re.match(_STATION, member.content[:200]))
+    return bool(re.match(_STATION, member.head(200)))
 
 
 def read(member: Member) -> Solution:

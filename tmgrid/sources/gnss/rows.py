@@ -33,7 +33,7 @@ class Solution:
 
 def text_of(member: Member) -> str:
     """These formats are ASCII; a comment in another encoding does no harm."""
-    text = member.content.decode("utf-8-sig", "replace")
+    text = str(member.content, "utf-8-sig", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -19,7 +19,7 @@ _MISSING = 999.0
 
 
 def recognises(member: Member) -> bool:
-    return b"%=TRO" in member.content[:200]
+    return b"%=TRO" in member.head(200)
 
 
 def _span(label: str, text: str, name: str) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -13,12 +14,13 @@ import pyarrow.csv
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
-from tmgrid.sources.tables.column import Column, as_array, mask
+from tmgrid.sources.tables.column import Column, as_array, mask, stamp_type
 from tmgrid.sources.tables.headers import is_note, parse_header
 from tmgrid.sources.tables.layout import BLANKS, COMMENTS, TextLayout, find_layout, split_line
 from tmgrid.sources.tables.units import quantity
 
-_TEXT, _NUMBER, _TIME = pa.string(), pa.float64(), pa.timestamp("ms")
+_TEXT, _NUMBER = pa.string(), pa.float64()
+_BLOCK = 2**19  # bytes that one core parses, within its cache
 
 
 def _split_blanks(lines: pa.Array) -> pa.ListArray:
@@ -51,11 +53,22 @@ def _columns_of_rows(label: str, rows: pa.ListArray, width: int, skipped: int) -
     return [pa.chunked_array([cells.take(np.where(used, starts + n, len(cells) - 1))]) for n in range(width)]
 
 
-def _quotes_are_plain(layout: TextLayout, body: np.ndarray) -> bool:
-    """Arrow would misread an unclosed quote, and a space before a quote."""
-    quotes = body == ord('"')
-    spaced = np.flatnonzero(quotes[2:] & (body[1:-1] == ord(" ")))
-    return not np.count_nonzero(quotes) % 2 and not np.any(body[spaced] == ord(layout.separator))
+def _characters(text: pa.ChunkedArray) -> Iterator[np.ndarray]:
+    """A column's raw bytes, which show far sooner than its cells that it lacks a character."""
+    return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
+
+
+def _count(body: np.ndarray, character: str) -> int:
+    """Several times as quick as `bytes.count`."""
+    return sum(np.count_nonzero(body[n : n + _BLOCK] == ord(character)) for n in range(0, len(body), _BLOCK))
+
+
+def _quotes_were_plain(body: np.ndarray, table: pa.Table) -> bool:
+    """Arrow misreads a line break within quotes, and a space before a quote."""
+    texts = (cells for cells in table.columns if cells.type == _TEXT)
+    quoting = (text for text in texts if any(ord('"') in part for part in _characters(text)))
+    spaced = any(pc.any(pc.match_substring_regex(text, '^ +"')).as_py() for text in quoting)
+    return not spaced and _count(body[:-1], "\n") + 1 == len(table)
 
 
 def _single_blanks(text: bytes) -> np.ndarray:
@@ -68,25 +81,25 @@ def _single_blanks(text: bytes) -> np.ndarray:
 
 def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.ChunkedArray] | None:
     """None unless each line is a row of the header's width, whose cells are of these kinds."""
-    body, types = np.frombuffer(layout.content, np.uint8)[layout.body], {str(n): kind for n, kind in enumerate(kinds)}
-    quoted = layout.content.find(b'"', layout.body.start) >= 0
+    body, types = layout.body, {str(n): kind for n, kind in enumerate(kinds)}
     if layout.separator == BLANKS:
-        if any(layout.content.find(mark, layout.body.start) >= 0 for mark in b'"#%*'):
+        text = layout.body_text()
+        if any(mark in text for mark in b'"#%*'):
             return None
-        body = _single_blanks(layout.body_text())
-    elif quoted and not _quotes_are_plain(layout, body):
+        body = _single_blanks(text)
+    quotes = _count(body, '"')
+    if quotes % 2:  # Arrow would close the last one
         return None
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=list(types)),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False, newlines_in_values=quoted),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=bool(quotes) and '"', ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    lines = np.count_nonzero(body[:-1] == ord("\n")) + 1 if quoted else len(table)
-    return table.columns if len(table) == lines else None
+    return table.columns if not quotes or _quotes_were_plain(body, table) else None
 
 
 def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
@@ -107,15 +120,14 @@ def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
 
 
 def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Most columns hold no blank at all, which their raw bytes show far sooner."""
-    raw = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
-    return pc.utf8_trim_whitespace(text) if any(part.min(initial=127) <= ord(" ") for part in raw) else text
+    blanks = any(part.min(initial=127) <= ord(" ") for part in _characters(text))
+    return pc.utf8_trim_whitespace(text) if blanks else text
 
 
 def _likely_kind(header: str, first_cell: str) -> pa.DataType:
     name = parse_header(header).name
-    if name in ("time", "date") and re.fullmatch(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,3})?)?)?", first_cell):
-        return _TIME
+    if name in ("time", "date") and (kind := stamp_type(first_cell)):
+        return kind
     return _NUMBER if quantity(name) and re.fullmatch(r"[-+\d.eE]*|NA|NaN|nan", first_cell.strip()) else _TEXT
 
 
@@ -133,8 +145,12 @@ def _clean_columns(layout: TextLayout, options: TableOptions) -> list[Column] | 
     def column(n: int) -> Column:
         if kinds[n] == _TEXT:
             return Column(layout.label, headers[n], rows, partial(_trimmed, parsed[n]))
-        values = {"numbers" if kinds[n] == _NUMBER else "times": as_array(parsed[n])}
-        return Column(layout.label, headers[n], rows, lambda: _trimmed(texts()[n]), **values)
+        clean = Column(layout.label, headers[n], rows, lambda: _trimmed(texts()[n]))
+        if kinds[n] == _NUMBER:
+            clean.numbers = as_array(parsed[n])
+        else:
+            clean.times, clean.in_utc = as_array(parsed[n]), bool(kinds[n].tz)
+        return clean
 
     return [column(n) for n, header in enumerate(headers) if header != "-"]
 
@@ -173,9 +189,9 @@ def _tidied(
 
 
 def read_columns(member: Member, options: TableOptions) -> list[Column]:
-    if member.content.startswith(b"\xd0\xcf\x11\xe0"):
+    if member.head(4) == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{member.label}: is an old or password-protected workbook; save it as .xlsx or CSV")
-    if member.content.startswith(b"PK\x03\x04"):
+    if member.head(4) == b"PK\x03\x04":
         from tmgrid.sources.tables.workbook import read_workbook
 
         header, rows, skipped = read_workbook(member, options)

@@ -1,8 +1,9 @@
 """One column of a table, which can say where a fault lies."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ class Column:
     rows: range | np.ndarray  # each cell's row in the file, counted from 1
     spell: Callable[[], pa.ChunkedArray]
     numbers: np.ndarray | None = None
-    times: np.ndarray | None = None  # without a zone
+    times: np.ndarray | None = None
+    in_utc: bool = False  # whether each of the `times` named its offset, which is taken off
 
     @classmethod
     def of_text(cls, label: str, header: str, rows: range | np.ndarray, text: pa.ChunkedArray) -> "Column":
@@ -57,14 +59,22 @@ def first_places(codes: np.ndarray) -> np.ndarray:
 def runs(*columns: Any) -> tuple[np.ndarray, np.ndarray]:
     """Where each run of equal rows starts, and its length. A station's rows mostly follow each other."""
     rows = len(columns[0])
-    changes = np.any([column[1:] != column[:-1] for column in columns], axis=0)
+    changes = reduce(np.logical_or, (np.asarray(column[1:] != column[:-1]) for column in columns))
     bounds = np.flatnonzero(np.concatenate([[True], changes, [rows > 0]]))
     return bounds[:-1], bounds[1:] - bounds[:-1]
 
 
 def as_array(cells: pa.ChunkedArray) -> np.ndarray:
-    """In memory of its own, which the caller may change."""
-    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks or [cells.combine_chunks()]])
+    """In memory of its own, which the caller may change. Arrow's pool has some at hand that parsing has freed."""
+    parts = [chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks or [cells.combine_chunks()]]
+    kind = np.result_type(*{part.dtype for part in parts})
+    return np.concatenate(parts, out=np.frombuffer(pa.allocate_buffer(len(cells) * kind.itemsize), kind))
+
+
+def stamp_type(cell: str) -> pa.DataType | None:
+    """The type as which Arrow reads ISO 8601 times like this one unaided."""
+    match = re.fullmatch(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?(Z|[-+]\d\d:?\d\d)?)?", cell)
+    return pa.timestamp("ms", match[1] and "UTC") if match else None
 
 
 def as_strings(text: pa.Array | pa.ChunkedArray) -> Any:
@@ -72,9 +82,18 @@ def as_strings(text: pa.Array | pa.ChunkedArray) -> Any:
     return text.to_pandas().array
 
 
-def repeated(text: str, rows: int) -> Any:
-    """Far quicker than pandas's own way to fill a column with one text."""
-    return as_strings(pa.repeat(pa.scalar(text, pa.large_string()), rows))
+def is_text(cells: object) -> bool:
+    return isinstance(cells, pa.ChunkedArray)
+
+
+def joined(parts: list[Any]) -> Any:
+    if is_text(parts[0]):
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.string())
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def repeated(text: str, rows: int) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.repeat(pa.scalar(text, pa.string()), rows)])
 
 
 def mask(condition: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -52,6 +52,14 @@ def from_day_of_year(year: np.ndarray, day: np.ndarray) -> np.ndarray:
     return _within(year, 1, 12, day)
 
 
+def from_decimal_year(values: np.ndarray) -> np.ndarray:
+    valid = (values >= 1900) & (values < 2200)
+    years = np.where(valid, values - 1900, 0)
+    whole, starts = years.astype(int), _MONTH_STARTS[::12]
+    ticks = starts[whole] + np.rint((years - whole) * np.diff(starts)[whole]).astype(np.int64)
+    return np.where(valid, ticks.view("M8[ms]"), NOT_A_TIME)
+
+
 def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         seconds = hour * 3600 + minute * 60 + second
@@ -62,11 +70,13 @@ def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> 
 def snapped(times: np.ndarray, precision: float) -> np.ndarray:
     """Times printed as a fraction, to `precision` seconds, on the round step that they were all rounded from."""
     seconds = np.where(np.isnat(times), np.nan, times.view(np.int64) / 1000)
-    for step in (86400, 43200, 21600, 10800, 3600, 1800, 900, 300, 60, 30, 1):
-        rounded = np.rint(seconds / step) * step
-        if not np.any(np.abs(seconds - rounded) > precision * 0.51):
-            break
-    return after(np.array(0, "M8[ms]"), rounded)
+
+    def fits(some: np.ndarray, step: int) -> bool:
+        return not np.any(np.abs(some - np.rint(some / step) * step) > precision * 0.51)
+
+    steps = (86400, 43200, 21600, 10800, 3600, 1800, 900, 300, 60, 30)
+    step = next((step for step in steps if fits(seconds[:16], step) and fits(seconds, step)), 1)
+    return after(np.array(0, "M8[ms]"), np.rint(seconds / step) * step)
 
 
 def _month_number(word: str) -> int:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
@@ -20,15 +22,14 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 class TextLayout(NamedTuple):
     label: str
-    content: bytes  # UTF-8
     header: list[str]
     separator: str
     skipped: int  # lines before the data
-    body: slice  # of the content, without blank lines at its end
+    body: np.ndarray  # the data's bytes in UTF-8, without blank lines at the end
     first_row: list[str]
 
     def body_text(self) -> bytes:
-        text = self.content[self.body]
+        text = self.body.tobytes()
         return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
@@ -89,20 +90,23 @@ def starts_data(line: str, cells: list[str]) -> bool:
     return not re.match(COMMENTS, line.strip()) and any(re.fullmatch(r"[-+]?\d[-\d.,/: T]*", c.strip()) for c in cells)
 
 
-def _plain_text(member: Member, options: TableOptions) -> bytes:
-    try:
-        content = member.content
-        if options.encoding != "utf-8" or not content.isascii():
-            content = content.decode(options.encoding).lstrip("\ufeff").encode()
-    except UnicodeError as error:
-        row = member.content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"{member.label}, row {row}: is not {options.encoding.upper()} text. Name its encoding, as in "
-            "--encoding gb18030 for Chinese Windows, utf-16 for 'Unicode text', or cp1252"
-        ) from error
-    if b"\0" in content:
-        raise InputError(f"{member.label}: holds zero bytes, so it is damaged, not text, or needs --encoding utf-16")
-    if not content or content.isspace():
+def _plain_text(member: Member, options: TableOptions) -> bytes | memoryview:
+    content = member.content
+    ascii_text = np.frombuffer(content, np.int8).min(initial=1) > 0  # signed, so that this rules out zero bytes too
+    if options.encoding != "utf-8" or not ascii_text:
+        try:
+            content = str(content, options.encoding).lstrip("\ufeff").encode()
+        except UnicodeError as error:
+            row = member.head(getattr(error, "start", 0)).count(b"\n") + 1
+            raise InputError(
+                f"{member.label}, row {row}: is not {options.encoding.upper()} text. Name its encoding, as in "
+                "--encoding gb18030 for Chinese Windows, utf-16 for 'Unicode text', or cp1252"
+            ) from error
+        if b"\0" in content:
+            raise InputError(
+                f"{member.label}: holds zero bytes, so it is damaged, not text, or needs --encoding utf-16"
+            )
+    if not re.search(rb"\S", content):
         raise InputError(f"{member.label}: is empty")
     return content
 
@@ -117,7 +121,7 @@ def find_layout(member: Member, options: TableOptions) -> TextLayout:
         header = header[:-1]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{member.label}: has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
-    tail = content[-100:]
-    body = slice(sum(map(len, top[:skipped])), len(content) - len(tail) + len(tail.rstrip(b"\r\n")) + 1)
+    tail = bytes(content[-100:])
+    start, end = sum(map(len, top[:skipped])), len(content) - len(tail) + len(tail.rstrip(b"\r\n")) + 1
     first_row = split_line("".join(lines[skipped : skipped + 1]), separator)
-    return TextLayout(member.label, content, header, separator, skipped, body, first_row)
+    return TextLayout(member.label, header, separator, skipped, np.frombuffer(content, np.uint8)[start:end], first_row)

@@ -87,9 +87,9 @@ def parse_numbers(column: Column, name: str = "", mark: str = "") -> np.ndarray:
     if mark != ",":
         if column.numbers is not None:
             return column.numbers
-        empty = pc.equal(column.text, "")
+        filled = pc.binary_length(column.text).cast(pa.bool_())
         with suppress(pa.ArrowInvalid):
-            return _floats(pc.if_else(empty, None, column.text) if pc.any(empty).as_py() else column.text)
+            return _floats(column.text if pc.all(filled).as_py() else pc.if_else(filled, column.text, None))
     distinct, index = column.distinct()
     return _typed_numbers(distinct, name, mark)[index]
 

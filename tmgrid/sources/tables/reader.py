@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.sources.archives import Member, members
 from tmgrid.sources.tables.cells import read_columns
-from tmgrid.sources.tables.column import Column, as_strings, mask, runs
+from tmgrid.sources.tables.column import Column, as_strings, is_text, joined, mask, runs
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
 from tmgrid.sources.tables.times import is_clock, read_times
@@ -26,6 +26,27 @@ log = logging.getLogger(__name__)
 
 TableSource: TypeAlias = str | Path | pd.DataFrame
 _GUARD = r"^'([=+\-@])"  # how our own CSV files keep text from running as a formula
+
+
+class Table(NamedTuple):
+    """One file's values. A DataFrame costs as much to make as a small file to read, so many files share one."""
+
+    columns: dict[str, Any]  # NumPy arrays, and Arrow's for text
+    rows: range | np.ndarray  # in the file
+    zone: str  # that its times were read in
+
+    def frame(self) -> pd.DataFrame:
+        """Indexed by the rows of the file, and with the zone in `attrs`."""
+        columns = {name: as_strings(cells) if is_text(cells) else cells for name, cells in self.columns.items()}
+        frame = pd.DataFrame(columns, pd.Index(self.rows), copy=False)
+        frame.attrs["zone"] = self.zone
+        return frame
+
+    @classmethod
+    def join(cls, tables: Sequence["Table"]) -> "Table":
+        """Tables with the same columns and zone, as one whose rows count from 0."""
+        columns = {name: joined([table.columns[name] for table in tables]) for name in tables[0].columns}
+        return cls(columns, range(sum(len(table.rows) for table in tables)), tables[0].zone)
 
 
 def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
@@ -52,15 +73,15 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
     return chosen
 
 
-def _station_names(column: Column, required: bool) -> Any:
+def _station_names(column: Column, required: bool) -> pa.ChunkedArray:
     distinct = pc.unique(column.text)
     typed = distinct.to_pylist()
     if required and "" in typed:
         raise column.error(mask(pc.equal(column.text, "")), "names no station")
-    names = [re.sub(_GUARD, r"\1", unicodedata.normalize("NFC", name)) for name in typed]
+    names = [unicodedata.normalize("NFC", name) for name in _unguarded(distinct).to_pylist()]
     if all(re.fullmatch(r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?", name) for name in names):  # ids formatted as numbers
         names = [re.sub(r"[.,]0$|,", "", name) for name in names]
-    return as_strings(column.text if names == typed else pa.array(names).take(pc.index_in(column.text, distinct)))
+    return column.text if names == typed else pc.take(pa.array(names), pc.index_in(column.text, distinct))
 
 
 def _unguarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -74,7 +95,7 @@ def _spare_name(header: str, taken: set[str]) -> str:
     return name
 
 
-def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> pd.DataFrame:
+def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> Table:
     chosen = _choose(columns, options)
     measured = {name: known for name in chosen if (known := quantity(name))}
     mark = decimal_mark([chosen[name] for name in measured])
@@ -101,19 +122,17 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
             table[names[column]] = values[names[column]]
         elif column is not parts.get("zone") or times is None:
             text = _unguarded(column.text)
-            table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = as_strings(text)
+            table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = text
     add_vapour_pressure(table)
     present = {*table, *(["height"] if "ellipsoidal_height" in table else [])}
     if missing := [name for name in required if name not in present]:
         headers = ", ".join(column.header for column in columns[:20])
         raise InputError(f"{columns[0].label}: has no column for {', '.join(missing)}; its columns are {headers}")
-    frame = pd.DataFrame(table, pd.Index(columns[0].rows), copy=False)
-    frame.attrs["zone"] = zone
-    return frame
+    return Table(table, columns[0].rows, zone)
 
 
-def parse_table(member: Member, required: Sequence[str], options: TableOptions) -> pd.DataFrame:
-    """A table indexed by the rows of its file, with heights as given, and the zone it was read in in `attrs`."""
+def parse_table(member: Member, required: Sequence[str], options: TableOptions) -> Table:
+    """With heights as given."""
     return _interpret(read_columns(member, options), required, options)
 
 
@@ -127,8 +146,9 @@ def _column_of(header: str, series: pd.Series, rows: range) -> Column:
     column = Column("the table", header, rows, spell)
     if series.dtype in (np.float64, np.int64):  # float32 goes by its spelling, so that 2.4 stays 2.4
         column.numbers = series.to_numpy(float, copy=True)
-    elif pd.api.types.is_datetime64_dtype(series):
-        column.times = series.dt.round("ms").to_numpy("M8[ms]", copy=True)
+    elif pd.api.types.is_datetime64_dtype(series) or isinstance(series.dtype, pd.DatetimeTZDtype):
+        column.in_utc = series.dt.tz is not None
+        column.times = (series.dt.tz_convert(None) if column.in_utc else series).dt.round("ms").to_numpy("M8[ms]", copy=True)
     return column
 
 
@@ -149,7 +169,7 @@ def parse_frame(frame: pd.DataFrame, required: Sequence[str], options: TableOpti
             spare[header] = series.set_axis(rows)
     if not columns:
         raise InputError(f"the table has no column that tmgrid knows; its columns are {', '.join(headers[:20])}")
-    return _interpret(columns, required, options).assign(**spare)
+    return _interpret(columns, required, options).frame().assign(**spare)
 
 
 def state_zones(label: object, tables: Sequence[pd.DataFrame]) -> None:
@@ -177,7 +197,7 @@ def _read(source: TableSource, required: Sequence[str], options: TableOptions) -
     if isinstance(source, pd.DataFrame):
         label, tables = "the table", [parse_frame(source, required, options)]
     else:
-        label, tables = str(source), [parse_table(member, required, options) for member in members(source)]
+        label, tables = str(source), [parse_table(member, required, options).frame() for member in members(source)]
     state_zones(label, tables)
     table = with_height(pd.concat(tables))
     if "height" in required and "height" not in table:

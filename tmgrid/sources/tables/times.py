@@ -12,14 +12,15 @@ import pyarrow.compute as pc
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.zones import Zone, gps_to_utc, parse_zone
 from tmgrid.sources.tables import dates
-from tmgrid.sources.tables.column import Column, as_array, mask
+from tmgrid.sources.tables.column import Column, as_array, mask, stamp_type
 from tmgrid.sources.tables.headers import parse_header
 from tmgrid.sources.tables.numbers import MISSING, parse_numbers
 
 # Times that count from an origin, and the seconds in their unit.
 _COUNTS = {"mjd": ("1858-11-17", 86400), "excel": ("1899-12-30", 86400), "unix": ("1970-01-01", 1)}
 _NOT_A_ZONE = r"(?i)|[ymdhs\W]+|iso.*|mjd|excel|unix|decimal.year|year|days?|doy|hours?|min|sec|[年月日时分秒]+"
-_OFFSET = r"Z|[-+]\d\d:?\d\d"
+_UNREADABLE = "is not a date and time, such as 2020-01-31 06:00"
+_OWN_ZONES = "the zone that each one names"
 _FIRST, _LAST = np.array(["1900", "2200"], "M8[ms]").view(np.int64)
 
 
@@ -28,6 +29,7 @@ class _Reading:
     times: np.ndarray
     columns: list[Column]  # those that it came from
     zones: pa.ChunkedArray | None = None  # what each cell says of its zone
+    in_utc: bool = False  # as in `Column`
 
 
 def _checked(column: Column, times: np.ndarray, cause: str) -> np.ndarray:
@@ -40,7 +42,9 @@ def _checked(column: Column, times: np.ndarray, cause: str) -> np.ndarray:
 
 def _precision(column: Column) -> float:
     """The value of the last decimal place that the column prints."""
-    mark = np.maximum(*(as_array(pc.find_substring(column.text, mark)) for mark in ".,"))
+    mark = as_array(pc.find_substring(column.text, "."))
+    if mark.min() < 0:
+        mark = np.maximum(mark, as_array(pc.find_substring(column.text, ",")))
     decimals = as_array(pc.binary_length(column.text)) - mark - 1
     return 10.0 ** -min(int(decimals.max(initial=0, where=mark >= 0)), 20)
 
@@ -52,9 +56,7 @@ def _counted(column: Column, kind: str) -> np.ndarray:
             origin, unit = _COUNTS[kind]
             times = dates.after(np.array(origin, "M8[ms]"), values * unit)
         else:
-            year, unit = np.floor(values), 366 * 86400
-            start, end = (dates.from_day_of_year(year + n, np.ones_like(year)) for n in (0, 1))
-            times = dates.after(start, (values - year) * ((end - start) / np.timedelta64(1, "s")))
+            times, unit = dates.from_decimal_year(values), 366 * 86400
     return _checked(column, dates.snapped(times, min(_precision(column), 1e-3) * unit), f"is not a time as {kind}")
 
 
@@ -69,40 +71,34 @@ def is_clock(column: Column) -> bool:
 def _iso_stamps(column: Column) -> _Reading | None:
     """A column that is all in ISO 8601, with offsets or without, which Arrow reads unaided."""
     if column.times is not None:
-        return _Reading(column.times, [column])
-    text, zones = column.text, None
-    if offset := re.search(rf":\d\d(?:\.\d+)?({_OFFSET})$", text[0].as_py()):
-        raw, cut = text.cast(pa.binary()), -len(offset[1])
-        text, zones = pc.binary_slice(raw, 0, cut), pc.binary_slice(raw, cut)
-        if not all(re.fullmatch(_OFFSET.encode(), zone) for zone in pc.unique(zones).to_pylist()):
-            return None
-    try:
-        if zones is not None:
-            text, zones = text.cast(pa.string()), zones.cast(pa.string())
-        text[:1].cast(pa.timestamp("ms"))  # Arrow is slow to give up on a long column
-        return _Reading(as_array(text.cast(pa.timestamp("ms"))), [column], zones)
-    except pa.ArrowInvalid:
-        return None
+        return _Reading(column.times, [column], in_utc=column.in_utc)
+    if kind := stamp_type(column.text[0].as_py()):
+        with suppress(pa.ArrowInvalid):
+            return _Reading(as_array(column.text.cast(kind)), [column], in_utc=bool(kind.tz))
+    return None
+
+
+def _typed_stamps(column: Column, options: TableOptions) -> _Reading:
+    distinct, index = column.distinct()  # stations share their epochs
+    day, seconds, zones = dates.split_stamps(pc.utf8_upper(pc.utf8_normalize(distinct.text, "NFKC")))
+    order = options.date_order or _order_in_header(parse_header(column.header).note.lower())
+    times = _checked(distinct, dates.after(dates.parse_dates(distinct, day, order), seconds), _UNREADABLE)
+    return _Reading(times[index], [column], zones.take(index))
 
 
 def _stamps(column: Column, options: TableOptions) -> _Reading:
     note = parse_header(column.header).note.lower()
     if note in _COUNTS:
         return _Reading(_counted(column, note), [column])
-    unreadable = "is not a date and time, such as 2020-01-31 06:00"
     if reading := _iso_stamps(column):
-        _checked(column, reading.times, unreadable)
+        _checked(column, reading.times, _UNREADABLE)
         return reading
     head = column.text[:1000]
     if pc.any(pc.match_substring_regex(head, r"^(19|20)\d\d[.,]\d{4,}$")).as_py():
         return _Reading(_counted(column, "a decimal year"), [column])
     if (counts := mask(pc.match_substring_regex(head, r"^(\d{5}|1[0-8]\d{8})([.,]\d+)?$"))).any():
         raise column.error(counts, "counts from an origin; say which in the header: time (excel), (mjd) or (unix)")
-    distinct, index = column.distinct()  # stations share their epochs
-    day, seconds, zones = dates.split_stamps(pc.utf8_upper(pc.utf8_normalize(distinct.text, "NFKC")))
-    order = options.date_order or _order_in_header(note)
-    times = _checked(distinct, dates.after(dates.parse_dates(distinct, day, order), seconds), unreadable)
-    return _Reading(times[index], [column], zones.take(index))
+    return _typed_stamps(column, options)
 
 
 def _order_in_header(note: str) -> str | None:
@@ -133,9 +129,17 @@ def _day(parts: dict[str, Column], options: TableOptions) -> _Reading | None:
     return _Reading(_checked(used[0], times, "makes no date with the year and month of its row"), used)
 
 
-def _add_clock(day: _Reading, parts: dict[str, Column]) -> _Reading:
-    if not parts.keys() & {"time", "hour", "second"} or np.any(day.times > day.times.astype("M8[D]")):
+def _has_clock(day: _Reading) -> bool:
+    if day.in_utc:  # midnight is that of each cell's own zone
+        return pc.any(pc.match_substring_regex(day.columns[0].text, r"[ T][0:.]*[1-9]")).as_py()
+    return bool(np.any(day.times > day.times.astype("M8[D]")))
+
+
+def _add_clock(day: _Reading, parts: dict[str, Column], options: TableOptions) -> _Reading:
+    if not parts.keys() & {"time", "hour", "second"} or _has_clock(day):
         return day  # if it has a time of day, other columns can only repeat that
+    if day.in_utc:
+        day = _typed_stamps(day.columns[0], options)
     clock = parts.get("time") or parts.get("hour")
     used = [parts[name] for name in ("hour", "minute", "second") if name in parts]
     zones = day.zones
@@ -192,14 +196,16 @@ def _own_zone_first(own: pa.ChunkedArray, listed: pa.ChunkedArray) -> pa.Chunked
 def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndarray, str] | None:
     """The times, and words that say which zone they were read in. None if no columns make up a time."""
     if "time" in parts and not is_clock(parts["time"]):
-        reading = _add_clock(_stamps(parts["time"], options), {n: parts[n] for n in parts if n != "time"})
+        reading = _add_clock(_stamps(parts["time"], options), {n: parts[n] for n in parts if n != "time"}, options)
     elif day := _day(parts, options):
-        reading = _add_clock(day, parts)
+        reading = _add_clock(day, parts, options)
     elif "time" in parts:
         raise parts["time"].error(mask(pc.not_equal(parts["time"].text, "")), "has no date, and no column gives one")
     else:
         return None
     column, times = reading.columns[0], reading.times
+    if reading.in_utc:
+        return times, _OWN_ZONES
     if "zone" in parts:
         column = parts["zone"]
         reading.zones = column.text if reading.zones is None else _own_zone_first(reading.zones, column.text)
@@ -213,7 +219,7 @@ def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndar
             raise column.error(rows, f"has an unclear zone: {error}") from None
     bare = ~own & ~np.isnat(times)
     if own.any() and not bare.any():
-        return utc, "the zone that each one names"
+        return utc, _OWN_ZONES
     stated = _table_zone(reading, options)
     if stated is None:
         if own.any() and np.any(utc[own] != times[own]):
