@@ -27,7 +27,7 @@ def _table(path):
 
 
 def _delays(path):
-    return list(delays._tables(delays._parts(path, [], TableOptions())))  # all but the geoid
+    return list(delays._tables(read() for read, _ in delays._readers([path], [], TableOptions())))  # all but the geoid
 
 
 PARSERS = {

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
@@ -53,6 +54,18 @@ def run_all(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     if failures:
         raise failures[0]
     return list(results)
+
+
+def results_in_order(tasks: Iterable[tuple[Callable[[], Result], bool]]) -> Iterator[Result]:
+    """Tasks that are marked true run a few ahead, on threads of their own: importing Dask would cost more."""
+    threads = min(os.cpu_count() or 1, 4)
+    waiting: deque[Callable[[], Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for task, threaded in tasks:
+            waiting.append(pool.submit(task).result if threaded else task)
+            while len(waiting) > (threads if threaded else 0):
+                yield waiting.popleft()()
+        yield from (result() for result in waiting)
 
 
 class MemoryBudget:

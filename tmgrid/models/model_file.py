@@ -1,19 +1,15 @@
 """Model files: plain NetCDF, so that opening one runs no code."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmgrid import __version__
 from tmgrid.core.errors import InputError
-from tmgrid.storage.netcdf import NETCDF_LOCK, write_netcdf
-
-if TYPE_CHECKING:
-    import xarray as xr
+from tmgrid.storage.files import atomic_path
+from tmgrid.storage.netcdf import NETCDF_LOCK, NetcdfVariable, write_by_library
 
 MODEL_FORMAT = 1
 MAX_VALUES = 10**8
@@ -25,14 +21,18 @@ class ModelArrays(NamedTuple):
     values: dict[str, np.ndarray]
 
 
-def write_model_file(dataset: xr.Dataset, path: Path, *, target: str, scratch: Path | None = None) -> None:
-    """`target` is what the model estimates: tm or ztd_rms."""
-    stamped = dataset.assign_attrs(
-        Conventions="CF-1.8", tmgrid_format=MODEL_FORMAT, tmgrid_version=__version__, target=target
-    )
-    # CF-1.8 has no 64-bit integers.
-    stamped.attrs |= {name: np.int32(value) for name, value in stamped.attrs.items() if isinstance(value, int)}
-    write_netcdf(stamped, path, scratch)
+def write_model_file(model: ModelArrays, path: Path, *, target: str, scratch: Path | None = None) -> None:
+    """`target` is what the model estimates: tm or ztd_rms. Arrays of text label the others' axes."""
+    labels = {name: model.dimensions[name][0] for name, values in model.values.items() if values.dtype.kind == "U"}
+    variables = {}
+    for name, dimensions in model.dimensions.items():
+        attrs = {"long_name": name.replace("_", " ")}
+        if name not in labels and (own := [label for label, axis in labels.items() if axis in dimensions]):
+            attrs["coordinates"] = " ".join(own)
+        variables[name] = NetcdfVariable(dimensions, model.values[name], attrs)
+    stamp = {"Conventions": "CF-1.8", "tmgrid_format": MODEL_FORMAT, "tmgrid_version": __version__, "target": target}
+    with atomic_path(path, scratch) as partial:
+        write_by_library(variables, model.attrs | stamp, partial)
 
 
 def read_model_arrays(path: Path, *, target: str) -> ModelArrays:

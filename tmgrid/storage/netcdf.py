@@ -58,8 +58,10 @@ def _steps_in_chunk(grids: np.ndarray) -> int:
     return len(grids) if grids.size <= _SMALL_VARIABLE else 1
 
 
-def _write_skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any], path: Path) -> None:
-    """Everything but the numbers."""
+def write_by_library(
+    variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any], path: Path, *, numbers: bool = True
+) -> None:
+    """For small files, without the time that xarray takes to start. CF-1.8 has no 64-bit integer attributes."""
     import netCDF4
 
     sizes = {name: size for each in variables.values() for name, size in zip(each.dimensions, each.values.shape)}
@@ -77,12 +79,12 @@ def _write_skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str,
             kind = str if _is_text(values) else values.dtype
             file.createVariable(name, kind, dimensions, **options).setncatts(own_attrs)
         for name, variable in variables.items():
-            if _is_text(variable.values):
+            if numbers or _is_text(variable.values):
                 file[name][...] = variable.values
 
 
 def _skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any], scratch_file: Path) -> bytes:
-    """Day after day has the same one, and making it costs more than filling a small file."""
+    """A file without its numbers. Day after day has the same one, and making it costs more than filling a small file."""
     declared = [
         (name, dimensions, values.tolist() if _is_text(values) else (values.shape, values.dtype), own_attrs)
         for name, (dimensions, values, own_attrs) in variables.items()
@@ -92,7 +94,7 @@ def _skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any],
         if key not in _skeletons:
             if len(_skeletons) >= 32:
                 _skeletons.clear()
-            _write_skeleton(variables, attrs, scratch_file)
+            write_by_library(variables, attrs, scratch_file, numbers=False)
             _skeletons[key] = scratch_file.read_bytes()
         return _skeletons[key]
 

@@ -131,10 +131,10 @@ class AccuracyModel:
     @property
     def label(self) -> str:
         """The name and a digest of everything in the model, such as smooth-3fa94c01d2."""
-        dataset = pack(self)
-        digest = hashlib.sha256(repr(dataset.attrs).encode())
-        for variable in dataset.values():
-            digest.update(variable.values.tobytes())
+        packed = pack(self)
+        digest = hashlib.sha256(repr(packed.attrs).encode())
+        for values in packed.values.values():
+            digest.update(values.tobytes())
         return f"{self.name}-{digest.hexdigest()[:10]}"
 
     def predict(self, features: pd.DataFrame) -> pd.DataFrame:
@@ -167,12 +167,13 @@ class AccuracyModel:
 
     def save(self, path: Path, scratch: Path | None = None) -> None:
         marks = {"simulated": "yes"} if self.provenance.simulated else {}
-        dataset = pack(self).assign_attrs(
+        packed = pack(self)
+        packed.attrs.update(
             title=f"Model of the monthly RMS error of the zenith total delay{' (simulated data)' if marks else ''}",
             refractivity_constants=self.provenance.refractivity_constants,
             **marks,
         )
-        write_model_file(dataset, path, target="ztd_rms", scratch=scratch)
+        write_model_file(packed, path, target="ztd_rms", scratch=scratch)
 
     @classmethod
     def load(cls, path: Path) -> Self:

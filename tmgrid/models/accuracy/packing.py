@@ -5,7 +5,6 @@ from dataclasses import fields, is_dataclass
 from typing import Any, get_type_hints
 
 import numpy as np
-import xarray as xr
 
 from tmgrid.models.model_file import ModelArrays
 
@@ -16,16 +15,12 @@ def _leaves(value: Any, prefix: str) -> Iterator[tuple[str, Any]]:
         yield from _leaves(part, f"{prefix}{field.name}_") if is_dataclass(part) else [(prefix + field.name, part)]
 
 
-def pack(value: Any) -> xr.Dataset:
-    dataset = xr.Dataset()
-    for name, leaf in _leaves(value, ""):
-        if isinstance(leaf, str):
-            dataset.attrs[name] = leaf
-        else:
-            numbers = np.asarray(leaf, float)
-            dataset[name] = ([f"{name}_{axis}" for axis in range(numbers.ndim)], numbers)
-            dataset[name].attrs["long_name"] = name.replace("_", " ")
-    return dataset
+def pack(value: Any) -> ModelArrays:
+    leaves = dict(_leaves(value, ""))
+    attrs = {name: leaf for name, leaf in leaves.items() if isinstance(leaf, str)}
+    values = {name: np.asarray(leaf, float) for name, leaf in leaves.items() if name not in attrs}
+    dimensions = {name: tuple(f"{name}_{axis}" for axis in range(each.ndim)) for name, each in values.items()}
+    return ModelArrays(attrs, dimensions, values)
 
 
 def unpack(kind: Any, stored: ModelArrays, prefix: str = "", **kinds: type) -> Any:

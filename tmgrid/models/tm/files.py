@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from tmgrid.core.errors import InputError, RecipeError
-from tmgrid.models.model_file import read_model_arrays, write_model_file
+from tmgrid.models.model_file import ModelArrays, read_model_arrays, write_model_file
 from tmgrid.models.tm import FAMILIES, ranges
 from tmgrid.models.tm.family import Family, Parameters
 from tmgrid.models.tm.model import POOLED, TmModel
@@ -51,21 +51,21 @@ def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
 
 
 def save_model(model: TmModel, path: Path, scratch: Path | None = None) -> None:
-    import xarray as xr
-
-    family = model.family
-    variables = {
-        name: (("station", *dimensions), _stacked([part[name] for part in model.stations.values()]))
-        for name, dimensions in (family.dimensions | ranges.RANGE_DIMENSIONS).items()
-    }
-    labels = {"station_name": ("station", list(model.stations)), "guarded_name": ("guarded", [*family.guarded, "tm"])}
-    if any("input" in dimensions for dimensions in family.dimensions.values()):
-        labels["input_name"] = ("input", list(family.inputs))
+    family, stations = model.family, list(model.stations.values())
+    dimensions = family.dimensions | ranges.RANGE_DIMENSIONS
+    values = {name: _stacked([part[name] for part in stations]) for name in dimensions}
+    labels = {"guarded": [*family.guarded, "tm"]}
+    if any("input" in axes for axes in dimensions.values()):
+        labels["input"] = list(family.inputs)
+    if model.per_station:
+        labels["station"] = list(model.stations)
+        dimensions = {name: ("station", *axes) for name, axes in dimensions.items()}
+    else:
+        values = {name: stack[0, ...] for name, stack in values.items()}
+    for axis, names in labels.items():
+        dimensions[f"{axis}_name"], values[f"{axis}_name"] = (axis,), np.array(names)
     attrs = model.attrs | {"model": family.name, "settings": family.model_dump_json(), "rmse": model.rmse}
-    dataset = xr.Dataset(variables, labels, attrs)
-    write_model_file(
-        dataset if model.per_station else dataset.isel(station=0, drop=True), path, target="tm", scratch=scratch
-    )
+    write_model_file(ModelArrays(attrs, dimensions, values), path, target="tm", scratch=scratch)
 
 
 def read_model(path: Path, name: str = "") -> TmModel:

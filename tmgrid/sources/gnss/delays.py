@@ -1,7 +1,8 @@
 """Delay files of any format as one table."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -9,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from tmgrid.core.errors import InputError
+from tmgrid.core.parallel import results_in_order
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.physics.heights import standard_pressure
 from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss import bernese, gamit, pride, sinex, suominet
 from tmgrid.sources.gnss.names import match_names, name_in_file_name
 from tmgrid.sources.gnss.rows import Position, Solution
-from tmgrid.sources.tables.column import is_text, repeated
+from tmgrid.sources.tables.column import is_text, repeated, runs
 from tmgrid.sources.tables.reader import Table, TableSource, parse_frame, parse_table, state_zones, with_height
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 FORMATS = (sinex, bernese, gamit, pride, suominet)
 POSITION = ["lat", "lon", "height"]
+_THREADED_SIZES = range(10**5, 10**8)  # bytes: Python itself binds smaller tables, and Arrow shares out larger ones
 _NOWHERE = (np.nan, np.nan, np.nan)
 _SAME_PLACE = (1e-4, 1e-4, 1.0)  # degrees and metres
 DELAY_PER_HPA = 0.00228  # m, anywhere: enough for checks
@@ -69,10 +72,7 @@ def _joined(solutions: list[Solution], places: _Places) -> pd.DataFrame:
     return pd.DataFrame(table, copy=False)
 
 
-def _read_member(member: Member, known: list[str], options: TableOptions) -> Solution | Table:
-    for form in FORMATS:
-        if form.recognises(member):
-            return form.read(member)
+def _read_table(member: Member, known: list[str], options: TableOptions) -> Table:
     if b"METEOROLOGICAL DATA" in member.head(100):
         raise InputError(f"{member.label}: is a meteorological file, which holds no delays; give it with --met")
     table = parse_table(member, ["time", "ztd"], options)
@@ -81,12 +81,22 @@ def _read_member(member: Member, known: list[str], options: TableOptions) -> Sol
     return table
 
 
-def _parts(source: TableSource, known: list[str], options: TableOptions) -> Iterator[Solution | Table | pd.DataFrame]:
-    if isinstance(source, pd.DataFrame):
-        table = parse_frame(source, ["time", "ztd"], options)
-        yield table if "station" in table else table.assign(station="")
-    else:
-        yield from (_read_member(member, known, options) for member in members(source))
+def _read_frame(frame: pd.DataFrame, options: TableOptions) -> pd.DataFrame:
+    table = parse_frame(frame, ["time", "ztd"], options)
+    return table if "station" in table else table.assign(station="")
+
+
+def _readers(sources: list[TableSource], known: list[str], options: TableOptions) -> Iterator[tuple[Callable, bool]]:
+    """A task for each file, and whether it gains from a thread."""
+    for source in sources:
+        if isinstance(source, pd.DataFrame):
+            yield partial(_read_frame, source, options), False
+            continue
+        for member in members(source):
+            if form := next((form for form in FORMATS if form.recognises(member)), None):
+                yield partial(form.read, member), False
+            else:
+                yield partial(_read_table, member, known, options), len(member.content) in _THREADED_SIZES
 
 
 def _form(part: Solution | Table | pd.DataFrame) -> tuple[Any, ...]:
@@ -131,8 +141,10 @@ def as_list(sources: TableSource | Iterable[TableSource]) -> list[TableSource]:
 
 
 def _plausible(table: pd.DataFrame) -> pd.DataFrame:
-    excess = table["ztd"] - DELAY_PER_HPA * standard_pressure(table["height"].to_numpy())
-    dropped = table["ztd"].isna() | (excess < _FROM_STANDARD_DELAY[0]) | (excess > _FROM_STANDARD_DELAY[1])
+    ztd, height = (table[name].to_numpy(float) for name in ("ztd", "height"))
+    starts, lengths = runs(height.view(np.int64))  # as bits, so that NaN runs too
+    excess = ztd - (DELAY_PER_HPA * standard_pressure(height[starts])).repeat(lengths)
+    dropped = np.isnan(ztd) | (excess < _FROM_STANDARD_DELAY[0]) | (excess > _FROM_STANDARD_DELAY[1])
     if count := int(dropped.sum()):
         where = ", ".join(table["station"][dropped].unique()[:5])
         log.warning("dropped %d of %d delays as missing or implausible, first at %s", count, len(table), where)
@@ -154,7 +166,7 @@ def read_delays(
     `attrs["dropped"]`, unless `keep_all` keeps their rows.
     """
     known = [] if stations is None else stations["station"].tolist()
-    tables = list(_tables(part for source in as_list(paths) for part in _parts(source, known, options)))
+    tables = list(_tables(results_in_order(_readers(as_list(paths), known, options))))
     if not tables:
         raise InputError("no delay file is given")
     state_zones("delays", tables)

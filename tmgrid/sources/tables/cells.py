@@ -60,7 +60,7 @@ def _characters(text: pa.ChunkedArray) -> Iterator[np.ndarray]:
 
 def _count(body: np.ndarray, character: str) -> int:
     """Several times as quick as `bytes.count`."""
-    return sum(np.count_nonzero(body[n : n + _BLOCK] == ord(character)) for n in range(0, len(body), _BLOCK))
+    return sum(int(np.count_nonzero(body[n : n + _BLOCK] == ord(character))) for n in range(0, len(body), _BLOCK))
 
 
 def _quotes_were_plain(body: np.ndarray, table: pa.Table) -> bool:
@@ -73,8 +73,11 @@ def _quotes_were_plain(body: np.ndarray, table: pa.Table) -> bool:
 
 def _single_blanks(text: bytes) -> np.ndarray:
     """With one space between the words of a line, and none around them."""
-    characters = np.frombuffer(b"\n" + text.replace(b"\t", b" ") + b"\n" * (not text.endswith(b"\n")), np.uint8)
-    kept = characters[1:][(characters[1:] != ord(" ")) | (characters[:-1] > ord(" "))]
+    characters = np.frombuffer(text.replace(b"\t", b" ") + b"\n" * (not text.endswith(b"\n")), np.uint8)
+    needed = characters != ord(" ")
+    needed[1:] |= characters[:-1] > ord(" ")
+    bits = [None, pa.py_buffer(np.packbits(needed, bitorder="little"))]  # Arrow filters twice as fast as NumPy
+    kept = pa.array(characters).filter(pa.Array.from_buffers(pa.bool_(), len(needed), bits)).to_numpy()
     trailing = np.flatnonzero((kept[:-1] == ord(" ")) & (kept[1:] == ord("\n")))
     return np.delete(kept, trailing) if len(trailing) else kept
 
@@ -93,8 +96,10 @@ def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.Ch
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, quote_char=bool(quotes) and '"', ignore_empty_lines=False),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK, use_threads=len(body) > _BLOCK),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator, quote_char=bool(quotes) and '"', ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=False),
         )
     except pa.ArrowInvalid:

@@ -69,14 +69,18 @@ def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> 
 
 def snapped(times: np.ndarray, precision: float) -> np.ndarray:
     """Times printed as a fraction, to `precision` seconds, on the round step that they were all rounded from."""
-    seconds = np.where(np.isnat(times), np.nan, times.view(np.int64) / 1000)
+    ticks, missing = times.view(np.int64), np.isnat(times)
+    known = ticks[~missing] if missing.any() else ticks
+
+    def on_step(some: np.ndarray, step: int) -> np.ndarray:
+        return (some + 500 * step) // (1000 * step) * (1000 * step)
 
     def fits(some: np.ndarray, step: int) -> bool:
-        return not np.any(np.abs(some - np.rint(some / step) * step) > precision * 0.51)
+        return np.abs(some - on_step(some, step)).max(initial=0) <= precision * 510
 
     steps = (86400, 43200, 21600, 10800, 3600, 1800, 900, 300, 60, 30)
-    step = next((step for step in steps if fits(seconds[:16], step) and fits(seconds, step)), 1)
-    return after(np.array(0, "M8[ms]"), np.rint(seconds / step) * step)
+    step = next((step for step in steps if fits(known[:16], step) and fits(known, step)), 1)
+    return np.where(missing, ticks, on_step(ticks, step)).view("M8[ms]")
 
 
 def _month_number(word: str) -> int:

@@ -148,7 +148,9 @@ def _column_of(header: str, series: pd.Series, rows: range) -> Column:
         column.numbers = series.to_numpy(float, copy=True)
     elif pd.api.types.is_datetime64_dtype(series) or isinstance(series.dtype, pd.DatetimeTZDtype):
         column.in_utc = series.dt.tz is not None
-        column.times = (series.dt.tz_convert(None) if column.in_utc else series).dt.round("ms").to_numpy("M8[ms]", copy=True)
+        column.times = (
+            (series.dt.tz_convert(None) if column.in_utc else series).dt.round("ms").to_numpy("M8[ms]", copy=True)
+        )
     return column
 
 
