@@ -48,8 +48,7 @@ def _held_out(estimator: Estimator, samples: pd.DataFrame, folds: np.ndarray) ->
         return estimator.refit(others).predict(held)
 
     masks = [(way, fold == number) for way, fold in enumerate(folds) for number in np.unique(fold)]
-    with threadpool_limits(1):  # these matrices are too small for BLAS to share out well
-        parts = run_all([partial(estimate, samples[~held], samples[held]) for _, held in masks])
+    parts = run_all([partial(estimate, samples[~held], samples[held]) for _, held in masks])
     estimates = np.empty(folds.shape)
     for (way, held), part in zip(masks, parts):
         estimates[way, held] = part
@@ -100,9 +99,10 @@ class AccuracyModel:
         observed, weather = samples["ztd_rms"].to_numpy(), present(WEATHER, samples)
         rng = np.random.default_rng(seed)
         fold = block_folds(samples, FOLDS, rng)
-        estimator = ESTIMATORS[settings.name].fit(samples, settings, rng)
         months, month = np.unique(samples["time"].to_numpy().astype("M8[M]"), return_inverse=True)
-        estimates = _held_out(estimator, samples, np.array([fold, month % FOLDS] if len(months) > 1 else [fold]))
+        with threadpool_limits(1):  # NumPy and SciPy each bring a BLAS, whose idle threads would starve the other's
+            estimator = ESTIMATORS[settings.name].fit(samples, settings, rng)
+            estimates = _held_out(estimator, samples, np.array([fold, month % FOLDS] if len(months) > 1 else [fold]))
         away, at_stations = estimates[0], estimates[-1]
         return cls(
             name=settings.title,

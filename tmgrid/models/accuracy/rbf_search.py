@@ -1,12 +1,14 @@
 """The two ways to find the network's widths and weights. Both move a swarm through the widths' logarithms."""
 
 from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import product
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from tmgrid.core.accuracy_recipe import RbfSettings
+from tmgrid.core.parallel import run_all, thread_count
 from tmgrid.models.swarm import Swarm, minimise
 
 
@@ -100,14 +102,18 @@ def search_widths(
 
     def held_out_error(position: np.ndarray) -> float:
         widths, ridge = np.exp(position[:-1]), np.exp(position[-1])
-        units = [table.activations(widths) for table in folds]
-        grams, moments = zip(*(table.normal_equations(u, v) for table, (u, v) in zip(folds, units)))
-        all_grams, all_moments = sum(grams[1:], grams[0]), sum(moments)
+
+        def equations(table: _BySite) -> tuple[np.ndarray, ...]:
+            units = table.activations(widths)
+            return *units, *table.normal_equations(*units)
+
+        def error(table: _BySite, u: np.ndarray, v: np.ndarray, gram: np.ndarray, moment: np.ndarray) -> float:
+            return table.squared_error(u, v, _solve(all_grams - gram, all_moments - moment, ridge, f))
+
+        parts = run_all([partial(equations, table) for table in folds])
+        all_grams, all_moments = (reduce(np.add, [part[n] for part in parts]) for n in (2, 3))
         try:
-            return sum(
-                table.squared_error(u, v, _solve(all_grams - gram, all_moments - moment, ridge, f))
-                for table, (u, v), gram, moment in zip(folds, units, grams, moments)
-            )
+            return sum(run_all([partial(error, table, *part) for table, part in zip(folds, parts)]))
         except LinAlgError:
             return np.inf
 
@@ -131,9 +137,11 @@ def search_all(problem: Problem, settings: RbfSettings, rng: np.random.Generator
     def unpack(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.exp(position[: f + g]), (weight_unit * position[f + g :].reshape(f, g)).astype(np.float32)
 
+    def errors_of(positions: np.ndarray) -> list[float]:
+        return [table.squared_error(*table.activations(widths), weights) for widths, weights in map(unpack, positions)]
+
     def errors(positions: np.ndarray) -> np.ndarray:
-        networks = map(unpack, positions)
-        return np.array([table.squared_error(*table.activations(widths), weights) for widths, weights in networks])
+        return np.concatenate(run_all([partial(errors_of, some) for some in np.array_split(positions, thread_count())]))
 
     reach = np.ones(f + g + f * g)
     swarm = _swarm(settings.particles or 200, settings.iterations or 1000, 0.1)

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from threadpoolctl import threadpool_limits
 
 from tmgrid.models.accuracy.evidence import STEPS, fit_by_evidence
 from tmgrid.models.accuracy.inputs import (
@@ -156,8 +155,7 @@ class Smooth:
 
     @classmethod
     def fit(cls, samples: pd.DataFrame, settings: Any = None, rng: np.random.Generator | None = None) -> Self:
-        with threadpool_limits(1):  # NumPy and SciPy each bring a BLAS, whose idle threads would starve the other's
-            return cls._fit(samples, STEPS)
+        return cls._fit(samples, STEPS)
 
     @classmethod
     def _fit(cls, samples: pd.DataFrame, steps: int) -> Self:
