@@ -62,8 +62,9 @@ def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) ->
         results["ztd_rms"], simulated = column(accuracy[0]), accuracy[1]
         if simulated:
             results["ztd_rms_basis"] = words(np.zeros(len(rows), int), ["simulated"])
-    results["reason"] = words(column(_reasons(series)), _REASONS)
+    reasons = column(_reasons(series))
+    results["reason"] = words(reasons, _REASONS)
     rows.insert(1, "time", np.tile(times.astype("M8[ms]"), len(stations)), allow_duplicates=True)
-    table = with_inputs(rows, 5, rounded(results))
-    log_reasons(table, f"{recipe.path}: gives no value at any station")
+    table = with_inputs(rows.items(), 5, rounded(results))
+    log_reasons(table, reasons, f"{recipe.path}: gives no value at any station")
     return table

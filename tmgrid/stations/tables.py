@@ -1,7 +1,7 @@
 """What the tables of `points` and `pwv` share."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -35,9 +35,9 @@ def rounded(columns: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def with_inputs(inputs: pd.DataFrame, leading: int, results: Mapping[str, Any]) -> pd.DataFrame:
+def with_inputs(inputs: Iterable[tuple[Any, pd.Series]], leading: int, results: Mapping[str, Any]) -> pd.DataFrame:
     """The first input columns, the results, then the other inputs. One with a result's name gets `_input`."""
-    given = list(inputs.items())
+    given = list(inputs)
     columns = dict(given[:leading]) | dict(results)
     for name, values in given[leading:]:
         while name in columns:
@@ -46,11 +46,11 @@ def with_inputs(inputs: pd.DataFrame, leading: int, results: Mapping[str, Any]) 
     return pd.DataFrame(columns, copy=False)
 
 
-def log_reasons(table: pd.DataFrame, failure: str, advice: Mapping[str, str] | None = None) -> None:
-    """Count the rows without a value by their reason. If that is all of them, fail."""
-    if len(rows := np.flatnonzero(table["reason"] != "")) == 0 < len(table):
+def log_reasons(table: pd.DataFrame, codes: np.ndarray, failure: str, advice: Mapping[str, str] | None = None) -> None:
+    """Count the rows without a value, whose code is not 0, by their reason. If that is all of them, fail."""
+    if len(codes) and not codes.any():
         return
-    failed, lines = table[["reason", "station"]].iloc[rows], []
+    failed, lines = table[["reason", "station"]].iloc[np.flatnonzero(codes)], []
     for reason, stations in failed.groupby("reason")["station"]:
         names = stations.unique()
         where = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")

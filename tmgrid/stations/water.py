@@ -150,7 +150,7 @@ def _mean_temperature(
 
 def _results(
     delays: pd.DataFrame, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], _Reasons]:
     epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), _Reasons(len(delays))
     nothing = dict.fromkeys(PRODUCT_FIELDS, np.broadcast_to(np.nan, len(delays))) | {"carried": np.zeros(1)}
     product = from_product(recipe, epochs, max_gap) if recipe else nothing
@@ -194,14 +194,15 @@ def _results(
 
         methods = words(np.nan_to_num(product["method"]).astype(int), METHOD_NAMES)
         results |= {"method": methods, "height_carried": product["carried"]}
-    return results | {"reason": words(reasons.codes, reasons.texts)}
+    return results, reasons
 
 
 def pwv_table(
     delays: pd.DataFrame, *, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
 ) -> pd.DataFrame:
     """`delays` are as `read_delays` gives them. `model` is a loaded Tm model, or None for the default."""
-    results = rounded(_results(delays, met, recipe, model, settings))
-    table = with_inputs(delays.drop(columns=list(READINGS), errors="ignore"), 6, results)
-    log_reasons(table, "no row gives water vapour", _ADVICE)
+    results, reasons = _results(delays, met, recipe, model, settings)
+    results = rounded(results) | {"reason": words(reasons.codes, reasons.texts)}
+    table = with_inputs((item for item in delays.items() if item[0] not in READINGS), 6, results)
+    log_reasons(table, reasons.codes, "no row gives water vapour", _ADVICE)
     return table

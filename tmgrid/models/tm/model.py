@@ -5,11 +5,14 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tmgrid.core.errors import InputError
+from tmgrid.core.parallel import run_all
 from tmgrid.models.tm import ranges
 from tmgrid.models.tm.family import Family, Parameters, Readings
 
@@ -20,6 +23,7 @@ log = logging.getLogger(__name__)
 
 POOLED = ""  # the station under which a model for all stations keeps its parameters
 _BLOCK = 2**16  # values at a time, so that temporaries stay in the processor's cache
+_STEPS = 24  # of a grid at a time
 
 
 def table_readings(table: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
@@ -116,12 +120,19 @@ class TmModel:
             raise InputError(f"{self.name} was fitted station by station, so it cannot fill a grid")
         nodes = {"lat": np.repeat(lat, len(lon)), "lon": np.tile(lon, len(lat)), "height": height.ravel()}
         nodes |= {name: values.reshape(len(times), height.size) for name, values in fields.items()}
-        tm, refused = np.empty((len(times), height.size), np.float32), Counter[str]()
-        width = max(2 * _BLOCK // max(len(times), 1), 1024)
-        for first in range(0, height.size if len(times) else 0, width):
-            part = np.s_[..., first : first + width]
-            block = {name: times[:, None] if name == "time" else nodes[name][part] for name in self.inputs}
-            tm[part] = self._estimate(block, self.stations[POOLED], refused)
+        tm = np.empty((len(times), height.size), np.float32)
+
+        def fill(steps: slice, places: slice) -> Counter[str]:
+            block = {name: nodes[name][..., places] for name in self.inputs if name != "time"}
+            block = {name: values[steps] if values.ndim == 2 else values for name, values in block.items()}
+            refused = Counter[str]()
+            tm[steps, places] = self._estimate(block | {"time": times[steps, None]}, self.stations[POOLED], refused)
+            return refused
+
+        width = 2 * _BLOCK // max(min(len(times), _STEPS), 1)
+        blocks = product(range(0, len(times), _STEPS), range(0, height.size, width))
+        tasks = [partial(fill, slice(step, step + _STEPS), slice(node, node + width)) for step, node in blocks]
+        refused = sum(run_all(tasks), Counter[str]())
         # A build comes here for each day, and a grid that reaches past the model's range does so on all of them.
         causes = {(lat.tobytes(), lon.tobytes(), name) for name in +refused}
         if causes - self._reported:

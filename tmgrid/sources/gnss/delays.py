@@ -124,16 +124,16 @@ def _placed(table: pd.DataFrame, stations: pd.DataFrame | None) -> pd.DataFrame:
         places = match_names(table["station"], stations["station"])
         listed = np.vstack([stations[POSITION].to_numpy(float), _NOWHERE]).T[:, places]
 
-    def filled(n: int) -> Any:
-        if POSITION[n] not in table:
-            return listed[n]
-        own = table[POSITION[n]]
-        return np.where(own.isna(), listed[n], own) if own.hasnans else own
+    def filled(table: pd.DataFrame, *names: str) -> pd.DataFrame:
+        for name in names:
+            if name not in table or table[name].hasnans:
+                own = np.asarray(table.get(name, np.nan), float)
+                table[name] = np.where(np.isnan(own), listed[POSITION.index(name)], own)[()]
+        return table
 
-    table = with_height(table.assign(lat=filled(0), lon=filled(1)))
-    table = table.assign(height=filled(2))
-    first = [name for name in ("station", "time", *POSITION, "ztd") if name in table]
-    return table[first + [name for name in table if name not in first]]
+    columns = dict(filled(with_height(filled(table, "lat", "lon")), "height").items())
+    first = {name: columns[name] for name in ("station", "time", *POSITION, "ztd")}
+    return pd.DataFrame(first | columns, copy=False)
 
 
 def as_list(sources: TableSource | Iterable[TableSource]) -> list[TableSource]:

@@ -58,6 +58,11 @@ def _characters(text: pa.ChunkedArray) -> Iterator[np.ndarray]:
     return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
 
 
+def _has_quote(body: np.ndarray) -> bool:
+    blocks = (body[n : n + 8 * _BLOCK] for n in range(0, len(body), 8 * _BLOCK))
+    return any(np.strings.find(block.view(f"S{len(block)}"), b'"')[0] >= 0 for block in blocks)
+
+
 def _count(body: np.ndarray, character: str) -> int:
     """Several times as quick as `bytes.count`."""
     return sum(int(np.count_nonzero(body[n : n + _BLOCK] == ord(character))) for n in range(0, len(body), _BLOCK))
@@ -90,7 +95,7 @@ def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.Ch
         if any(mark in text for mark in b'"#%*'):
             return None
         body = _single_blanks(text)
-    quotes = _count(body, '"')
+    quotes = _count(body, '"') if _has_quote(body) else 0
     if quotes % 2:  # Arrow would close the last one
         return None
     try:
