@@ -196,7 +196,9 @@ def test_a_time_that_is_a_fill_value_is_refused(tmp_path):
         scan_file(tmp_path / "a.nc")
 
 
-def test_a_folder_stands_for_its_files(tmp_path):
+@pytest.mark.parametrize("home", ["plain", "copy [2]"])
+def test_a_folder_stands_for_its_files(tmp_path, home):
+    (tmp_path := tmp_path / home).mkdir()
     put(tmp_path, "a.nc", "2020-01-01", 4)
     assert build(write_recipe(tmp_path, weather={"source": "files", "paths": ["era5"]})) == 0
     assert (stored(tmp_path).time == TIMES).all() and (tmgrid.open_weather(tmp_path / "era5").time == TIMES).all()

@@ -175,8 +175,10 @@ def test_pwv_over_the_sea_against_era5s_own(real_data, hainan):
 
 
 @pytest.mark.parametrize("name", ["era5/a.nc", "relief/tiles/a.nc"])
-def test_an_input_within_a_named_folder_is_never_the_output(tmp_path, capsys, name):
-    folders = {"weather": {"source": "files", "paths": ["era5"]}, "terrain": {"source": "files", "paths": ["relief"]}}
+@pytest.mark.parametrize(("home", "relief"), [("plain", "relief"), ("copy [2]", "relief"), ("plain", "rel*")])
+def test_an_input_within_a_named_folder_is_never_the_output(tmp_path, capsys, name, home, relief):
+    (tmp_path := tmp_path / home).mkdir()
+    folders = {"weather": {"source": "files", "paths": ["era5"]}, "terrain": {"source": "files", "paths": [relief]}}
     recipe = write_recipe(tmp_path, **folders)
     (tmp_path / "relief/tiles").mkdir(parents=True)
     content = put(tmp_path, "a.nc", "2020-01-01", 2).read_bytes()

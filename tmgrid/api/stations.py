@@ -57,7 +57,7 @@ def recipe_inputs(recipe: BuildRecipe | None) -> list[object]:
         return []
     patterns = [pattern for source in (recipe.weather, recipe.terrain) for pattern in getattr(source, "paths", [])]
     # Of the files in a named folder, only NetCDF could be both read and written.
-    patterns += [pattern / "**/*.[nN][cC]*" for pattern in patterns if pattern.is_dir()]
+    patterns += [pattern / "**/*.[nN][cC]*" for pattern in patterns]
     return [recipe.stations, *(name for pattern in patterns for name in glob.glob(str(pattern), recursive=True))]  # noqa: PTH207
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import errno
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -25,9 +26,14 @@ def _is_zarr(folder: Path) -> bool:
     return any((folder / marker).exists() for marker in _ZARR_MARKERS)
 
 
+def _names_a_folder(pattern: Path) -> bool:
+    unescaped = Path(re.sub(r"\[([*?[])\]", r"\1", str(pattern)))
+    return unescaped.is_dir() and not _is_zarr(unescaped)
+
+
 def weather_files(patterns: list[Path]) -> list[Path]:
     """A folder that is named outright stands for the files in it."""
-    return matching_files([each / "*" if each.is_dir() and not _is_zarr(each) else each for each in patterns])
+    return matching_files([pattern / "*" if _names_a_folder(pattern) else pattern for pattern in patterns])
 
 
 def _format_name(start: bytes) -> str | None:
