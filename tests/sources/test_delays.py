@@ -153,3 +153,17 @@ def test_real_positions_and_errors(real_data, monkeypatch):
     assert (row["lat"], row["lon"]) == pytest.approx((57.395302, 11.925521), abs=1e-5)
     assert row["height"] == pytest.approx(9.068, abs=0.2)  # the file's own height above EGM96
     assert row["ztd_sigma"] == 0.0055
+
+
+@pytest.mark.parametrize("threaded", [range(0), range(10**6)], ids=["serial", "threads"])
+def test_many_files_keep_their_order_and_their_own_units(tmp_path, monkeypatch, threaded):
+    monkeypatch.setattr("tmgrid.sources.gnss.delays._THREADED_SIZES", threaded)
+    forms = ["time,ztd\n2020-01-01 08:00,2.{n}\n", "time,ztd (mm)\n2020-01-01 08:00,2{n}00\n"]
+    forms += ["time (UTC+8),ztd,remark\n2020-01-01 16:00,2.{n},x\n"]
+    paths = [saved(tmp_path, forms[n // 2 % 3].format(n=n), f"STA{n}.csv") for n in range(9)]
+    table = read_delays([*paths[:5], saved(tmp_path, samples.GAMIT, "met_a"), *paths[5:]]).drop([5, 6])
+    assert table["station"].tolist() == [f"STA{n}" for n in range(9)] and (table["time"] == "2020-01-01 08:00").all()
+    assert table["ztd"].tolist() == pytest.approx([2 + n / 10 for n in range(9)])
+    paths[3].write_text("time,ztd\n2020-01-01 08:00,2.4\n2020-01-01 09:00,wet\n")
+    with pytest.raises(InputError, match=r"STA3\.csv, row 3"):
+        read_delays(paths)

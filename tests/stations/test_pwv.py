@@ -228,3 +228,14 @@ def test_kitt_peak_against_suominet(real_data, monkeypatch, model):
     print(f"  {faulty['pwv'].count()} of {len(faulty)} faulty and {sound['pwv'].count()} of {len(sound)} sound kept")
     assert error.abs().median() < 0.3
     assert len(faulty) > 3000 and faulty["pwv"].isna().all() and sound["pwv"].notna().mean() > 0.95
+
+
+def test_each_row_of_a_long_table_has_its_own_reason_and_source():
+    times = pd.date_range("2020-01-01", periods=40_000, freq="min")
+    delays = pd.DataFrame({"station": "A", "time": times, "lat": 30.0, "lon": 110.0, "height": 0.0, "ztd": 2.4})
+    gap = (delays.index == 20_000) | (delays.index >= 2**15)
+    table = tmgrid.pwv(delays.assign(ps=np.where(gap, np.nan, 1010), ts=290.0), tm="bevis")
+    assert table["reason"].tolist() == np.where(gap, "no pressure", "").tolist()
+    assert table["ps_source"].tolist() == np.where(gap, "", "table").tolist()
+    table.loc[0, ["reason", "es", "ztd"]] = "mine", 1.0, 2.0
+    assert (table["reason"] == "mine").sum() == table["es"].count() == (table["ztd"] == 2).sum() == 1

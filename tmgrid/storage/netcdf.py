@@ -84,7 +84,7 @@ def write_by_library(
 
 
 def _skeleton(variables: Mapping[str, NetcdfVariable], attrs: Mapping[str, Any], scratch_file: Path) -> bytes:
-    """A file without its numbers. Day after day has the same one, and making it costs more than filling a small file."""
+    """A file without its numbers. Day after day has the same, and making it costs more than filling a small one."""
     declared = [
         (name, dimensions, values.tolist() if _is_text(values) else (values.shape, values.dtype), own_attrs)
         for name, (dimensions, values, own_attrs) in variables.items()

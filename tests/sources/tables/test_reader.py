@@ -324,3 +324,32 @@ def test_any_rows_come_back_as_written(rows, marks, spelling, line_end):
     text = line_end.join(map(marks[0].join, [("station", "time", "lat"), *lines]))
     table = parse_table(Member("a", "a", text.encode()), [], TableOptions()).frame()
     assert list(table.itertuples(index=False, name=None)) == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "times"),
+    [
+        ("time\n2020-01-01 08:00+08:00\n2020-07-01T02:30:00-0330\n", ["2020-01-01T00:00", "2020-07-01T06:00"]),
+        ("time,hour\n2020-01-01T00:00+08:00,9\n2020-01-02T00:00Z,3\n", ["2020-01-01T01:00", "2020-01-02T03:00"]),
+        ("time,hour\n2020-01-01T08:00+08:00,8\n2020-01-02T08:00+08:00,8\n", ["2020-01-01T00:00", "2020-01-02T00:00"]),
+    ],
+    ids=["offsets differ", "midnight and an hour", "an hour that repeats the time"],
+)
+def test_times_with_offsets_come_in_utc(read, text, times):
+    expected = np.array(times, "M8[ms]")
+    for spelling in (text, text + "\n\n" + text):  # clean, and in need of tidying
+        assert (read(spelling, timezone="+05:00")["time"].to_numpy()[:2] == expected).all()
+
+
+def test_a_frame_in_a_named_zone_comes_in_utc():
+    local = pd.to_datetime(["2020-01-01 12:00", "2020-07-01 12:00"]).tz_localize("Europe/Vienna")
+    table = read_table(pd.DataFrame({"time": local}), ["time"], TableOptions(timezone="+08:00"))
+    assert (table["time"].to_numpy() == np.array(["2020-01-01T11:00", "2020-07-01T10:00"], "M8[ms]")).all()
+
+
+@pytest.mark.parametrize("row", range(1, 12))
+def test_a_quoted_line_break_loses_no_row_at_the_edge_of_a_block(read, monkeypatch, row):
+    monkeypatch.setattr("tmgrid.sources.tables.cells._BLOCK", 64)
+    notes = [f"line {n}" + "\n2.1,more" * (n == row) for n in range(12)]
+    table = read("ztd,remark\n" + "".join(f'2.4,"{note}"\n' for note in notes))
+    assert table["remark"].tolist() == notes and (table["ztd"] == 2.4).all()

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -14,7 +13,7 @@ import pyarrow.csv
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
-from tmgrid.sources.tables.column import Column, as_array, mask, stamp_type
+from tmgrid.sources.tables.column import Column, as_array, mask, raw_bytes, stamp_type
 from tmgrid.sources.tables.headers import is_note, parse_header
 from tmgrid.sources.tables.layout import BLANKS, COMMENTS, TextLayout, find_layout, split_line
 from tmgrid.sources.tables.units import quantity
@@ -53,11 +52,6 @@ def _columns_of_rows(label: str, rows: pa.ListArray, width: int, skipped: int) -
     return [pa.chunked_array([cells.take(np.where(used, starts + n, len(cells) - 1))]) for n in range(width)]
 
 
-def _characters(text: pa.ChunkedArray) -> Iterator[np.ndarray]:
-    """A column's raw bytes, which show far sooner than its cells that it lacks a character."""
-    return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
-
-
 def _has_quote(body: np.ndarray) -> bool:
     blocks = (body[n : n + 8 * _BLOCK] for n in range(0, len(body), 8 * _BLOCK))
     return any(np.strings.find(block.view(f"S{len(block)}"), b'"')[0] >= 0 for block in blocks)
@@ -69,9 +63,9 @@ def _count(body: np.ndarray, character: str) -> int:
 
 
 def _quotes_were_plain(body: np.ndarray, table: pa.Table) -> bool:
-    """Arrow misreads a line break within quotes, and a space before a quote."""
+    """Arrow misreads a space before a quote, and a line break within quotes would shift the rows' numbers."""
     texts = (cells for cells in table.columns if cells.type == _TEXT)
-    quoting = (text for text in texts if any(ord('"') in part for part in _characters(text)))
+    quoting = (text for text in texts if any(ord('"') in part for part in raw_bytes(text)))
     spaced = any(pc.any(pc.match_substring_regex(text, '^ +"')).as_py() for text in quoting)
     return not spaced and _count(body[:-1], "\n") + 1 == len(table)
 
@@ -95,21 +89,18 @@ def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.Ch
         if any(mark in text for mark in b'"#%*'):
             return None
         body = _single_blanks(text)
-    quotes = _count(body, '"') if _has_quote(body) else 0
-    if quotes % 2:  # Arrow would close the last one
+    if (quoted := _has_quote(body)) and _count(body, '"') % 2:  # Arrow would close the last one
         return None
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK, use_threads=len(body) > _BLOCK),
-            pyarrow.csv.ParseOptions(
-                delimiter=layout.separator, quote_char=bool(quotes) and '"', ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False, newlines_in_values=quoted),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    return table.columns if not quotes or _quotes_were_plain(body, table) else None
+    return table.columns if not quoted or _quotes_were_plain(body, table) else None
 
 
 def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
@@ -130,7 +121,7 @@ def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
 
 
 def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    blanks = any(part.min(initial=127) <= ord(" ") for part in _characters(text))
+    blanks = any(part.min(initial=127) <= ord(" ") for part in raw_bytes(text))
     return pc.utf8_trim_whitespace(text) if blanks else text
 
 

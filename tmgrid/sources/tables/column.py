@@ -1,7 +1,7 @@
 """One column of a table, which can say where a fault lies."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -69,6 +69,11 @@ def as_array(cells: pa.ChunkedArray) -> np.ndarray:
     parts = [chunk.to_numpy(zero_copy_only=False) for chunk in cells.chunks or [cells.combine_chunks()]]
     kind = np.result_type(*{part.dtype for part in parts})
     return np.concatenate(parts, out=np.frombuffer(pa.allocate_buffer(len(cells) * kind.itemsize), kind))
+
+
+def raw_bytes(text: pa.ChunkedArray) -> Iterator[np.ndarray]:
+    """They show far sooner than a column's cells that it lacks a character."""
+    return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
 
 
 def stamp_type(cell: str) -> pa.DataType | None:

@@ -16,7 +16,7 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.sources.archives import Member, members
 from tmgrid.sources.tables.cells import read_columns
-from tmgrid.sources.tables.column import Column, as_strings, is_text, joined, mask, runs
+from tmgrid.sources.tables.column import Column, as_strings, is_text, joined, mask, raw_bytes, runs
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
 from tmgrid.sources.tables.times import is_clock, read_times
@@ -78,14 +78,15 @@ def _station_names(column: Column, required: bool) -> pa.ChunkedArray:
     typed = distinct.to_pylist()
     if required and "" in typed:
         raise column.error(mask(pc.equal(column.text, "")), "names no station")
-    names = [unicodedata.normalize("NFC", name) for name in _unguarded(distinct).to_pylist()]
+    names = [unicodedata.normalize("NFC", name) for name in _unguarded(pa.chunked_array([distinct])).to_pylist()]
     if all(re.fullmatch(r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?", name) for name in names):  # ids formatted as numbers
         names = [re.sub(r"[.,]0$|,", "", name) for name in names]
     return column.text if names == typed else pc.take(pa.array(names), pc.index_in(column.text, distinct))
 
 
 def _unguarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring_regex(text, _GUARD, r"\1") if pc.any(pc.starts_with(text, "'")).as_py() else text
+    guarded = any(ord("'") in part for part in raw_bytes(text))
+    return pc.replace_substring_regex(text, _GUARD, r"\1") if guarded else text
 
 
 def _spare_name(header: str, taken: set[str]) -> str:
