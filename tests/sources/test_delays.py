@@ -1,5 +1,6 @@
 import gzip
 import re
+import warnings
 import zipfile
 
 import numpy as np
@@ -167,3 +168,11 @@ def test_many_files_keep_their_order_and_their_own_units(tmp_path, monkeypatch, 
     paths[3].write_text("time,ztd\n2020-01-01 08:00,2.4\n2020-01-01 09:00,wet\n")
     with pytest.raises(InputError, match=r"STA3\.csv, row 3"):
         read_delays(paths)
+
+
+def test_reading_workbooks_leaves_the_callers_warnings_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("tmgrid.sources.gnss.delays._THREADED_SIZES", range(10**6))
+    paths, filters = [tmp_path / "AAAA.xlsx", tmp_path / "BBBB.xlsx"], list(warnings.filters)
+    for path, rows in zip(paths, (500, 2000)):
+        pd.DataFrame({"time": pd.date_range("2020", periods=rows, freq="h"), "ztd": 2.4}).to_excel(path, index=False)
+    assert len(read_delays(paths)) == 2500 and warnings.filters == filters

@@ -1,4 +1,4 @@
-"""Running small tasks on Dask's threads, which all days in flight share."""
+"""Running small tasks in threads. In a build they are Dask's, which all days in flight share."""
 
 import os
 import threading

@@ -57,6 +57,11 @@ class Member(NamedTuple):
     def head(self, size: int) -> bytes:
         return bytes(self.content[:size])
 
+    @property
+    def is_workbook(self) -> bool:
+        """The only kind of ZIP that stays whole."""
+        return self.head(len(_ZIP)) == _ZIP
+
 
 def _allowance(packed: int) -> int:
     return min(MAX_BYTES, max(_ALWAYS_ALLOWED, MAX_RATIO * packed))

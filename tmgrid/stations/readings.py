@@ -34,7 +34,7 @@ class Epochs(NamedTuple):
         starts, lengths = runs(*keys.values())
         heads, site = {key: values[starts] for key, values in keys.items()}, np.zeros(len(starts), int)
         for values in heads.values():
-            site = pd.factorize(site * len(starts) + pd.factorize(values, use_na_sentinel=False)[0])[0]
+            site = pd.factorize(site * len(starts) + pd.factorize(pd.Series(values), use_na_sentinel=False)[0])[0]
         sites = pd.DataFrame({key: values[first_places(site)] for key, values in heads.items()})
         return cls(sites, site.repeat(lengths), delays["time"].to_numpy("M8[ms]"))
 

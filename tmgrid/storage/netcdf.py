@@ -66,7 +66,7 @@ def write_by_library(
 
     sizes = {name: size for each in variables.values() for name, size in zip(each.dimensions, each.values.shape)}
     with _writing(path), netCDF4.Dataset(path, "w") as file:
-        file.setncatts({key: np.int32(value) if type(value) is int else value for key, value in attrs.items()})
+        file.setncatts({key: np.int32(value) if isinstance(value, int) else value for key, value in attrs.items()})
         for name, size in sizes.items():
             file.createDimension(name, size)
         for name, (dimensions, values, own_attrs) in variables.items():

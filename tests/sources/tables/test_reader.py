@@ -353,3 +353,9 @@ def test_a_quoted_line_break_loses_no_row_at_the_edge_of_a_block(read, monkeypat
     notes = [f"line {n}" + "\n2.1,more" * (n == row) for n in range(12)]
     table = read("ztd,remark\n" + "".join(f'2.4,"{note}"\n' for note in notes))
     assert table["remark"].tolist() == notes and (table["ztd"] == 2.4).all()
+
+
+@pytest.mark.parametrize("offsets", [("+18:00", "+18:00"), ("+08:00", "+18:00"), ("Z", "-2300")])
+def test_an_offset_that_no_place_has_is_refused(read, offsets):
+    with pytest.raises(InputError, match="has an unclear zone"):
+        read("time\n" + "".join(f"2020-01-01 06:00{offset}\n" for offset in offsets))

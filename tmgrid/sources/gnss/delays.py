@@ -96,7 +96,8 @@ def _readers(sources: list[TableSource], known: list[str], options: TableOptions
             if form := next((form for form in FORMATS if form.recognises(member)), None):
                 yield partial(form.read, member), False
             else:
-                yield partial(_read_table, member, known, options), len(member.content) in _THREADED_SIZES
+                threaded = len(member.content) in _THREADED_SIZES and not member.is_workbook  # which mutes warnings
+                yield partial(_read_table, member, known, options), threaded
 
 
 def _form(part: Solution | Table | pd.DataFrame) -> tuple[Any, ...]:
@@ -119,21 +120,23 @@ def _tables(parts: Iterable[Any]) -> Iterator[pd.DataFrame]:
 
 def _placed(table: pd.DataFrame, stations: pd.DataFrame | None) -> pd.DataFrame:
     """Fill the positions that the files lack from the station table."""
-    listed: Any = _NOWHERE
+    listed: dict[str, Any] = dict.fromkeys(POSITION, np.nan)
     if stations is not None:
         places = match_names(table["station"], stations["station"])
-        listed = np.vstack([stations[POSITION].to_numpy(float), _NOWHERE]).T[:, places]
+        listed = {name: np.append(stations[name].to_numpy(float), np.nan)[places] for name in POSITION}
 
-    def filled(table: pd.DataFrame, *names: str) -> pd.DataFrame:
-        for name in names:
-            if name not in table or table[name].hasnans:
-                own = np.asarray(table.get(name, np.nan), float)
-                table[name] = np.where(np.isnan(own), listed[POSITION.index(name)], own)[()]
-        return table
+    def fill(name: str) -> None:
+        if name not in table:
+            table[name] = listed[name]
+        elif table[name].hasnans:
+            table[name] = np.where(table[name].isna(), listed[name], table[name])
 
-    columns = dict(filled(with_height(filled(table, "lat", "lon")), "height").items())
-    first = {name: columns[name] for name in ("station", "time", *POSITION, "ztd")}
-    return pd.DataFrame(first | columns, copy=False)
+    fill("lat")
+    fill("lon")
+    table = with_height(table)
+    fill("height")
+    columns = dict(table.items())
+    return pd.DataFrame({name: columns[name] for name in ("station", "time", *POSITION, "ztd")} | columns, copy=False)
 
 
 def as_list(sources: TableSource | Iterable[TableSource]) -> list[TableSource]:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,12 +14,13 @@ import pyarrow.csv
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
-from tmgrid.sources.tables.column import Column, as_array, mask, raw_bytes, stamp_type
+from tmgrid.sources.tables.column import Column, as_array, mask, raw_bytes
+from tmgrid.sources.tables.dates import ISO_STAMP
 from tmgrid.sources.tables.headers import is_note, parse_header
 from tmgrid.sources.tables.layout import BLANKS, COMMENTS, TextLayout, find_layout, split_line
 from tmgrid.sources.tables.units import quantity
 
-_TEXT, _NUMBER = pa.string(), pa.float64()
+_TEXT, _NUMBER, _TIME = pa.string(), pa.float64(), pa.timestamp("ms")
 _BLOCK = 2**19  # bytes that one core parses, within its cache
 
 
@@ -127,8 +129,8 @@ def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _likely_kind(header: str, first_cell: str) -> pa.DataType:
     name = parse_header(header).name
-    if name in ("time", "date") and (kind := stamp_type(first_cell)):
-        return kind
+    if name in ("time", "date") and re.fullmatch(ISO_STAMP, first_cell):
+        return _TIME
     return _NUMBER if quantity(name) and re.fullmatch(r"[-+\d.eE]*|NA|NaN|nan", first_cell.strip()) else _TEXT
 
 
@@ -146,12 +148,8 @@ def _clean_columns(layout: TextLayout, options: TableOptions) -> list[Column] | 
     def column(n: int) -> Column:
         if kinds[n] == _TEXT:
             return Column(layout.label, headers[n], rows, partial(_trimmed, parsed[n]))
-        clean = Column(layout.label, headers[n], rows, lambda: _trimmed(texts()[n]))
-        if kinds[n] == _NUMBER:
-            clean.numbers = as_array(parsed[n])
-        else:
-            clean.times, clean.in_utc = as_array(parsed[n]), bool(kinds[n].tz)
-        return clean
+        values: dict[str, Any] = {"numbers" if kinds[n] == _NUMBER else "times": as_array(parsed[n])}
+        return Column(layout.label, headers[n], rows, lambda: _trimmed(texts()[n]), **values)
 
     return [column(n) for n, header in enumerate(headers) if header != "-"]
 
@@ -192,7 +190,7 @@ def _tidied(
 def read_columns(member: Member, options: TableOptions) -> list[Column]:
     if member.head(4) == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{member.label}: is an old or password-protected workbook; save it as .xlsx or CSV")
-    if member.head(4) == b"PK\x03\x04":
+    if member.is_workbook:
         from tmgrid.sources.tables.workbook import read_workbook
 
         header, rows, skipped = read_workbook(member, options)

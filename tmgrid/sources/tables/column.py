@@ -1,6 +1,5 @@
 """One column of a table, which can say where a fault lies."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -22,7 +21,7 @@ class Column:
     spell: Callable[[], pa.ChunkedArray]
     numbers: np.ndarray | None = None
     times: np.ndarray | None = None
-    in_utc: bool = False  # whether each of the `times` named its offset, which is taken off
+    in_utc: bool = False  # whether the `times` had a zone, which is taken off
 
     @classmethod
     def of_text(cls, label: str, header: str, rows: range | np.ndarray, text: pa.ChunkedArray) -> "Column":
@@ -72,14 +71,8 @@ def as_array(cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def raw_bytes(text: pa.ChunkedArray) -> Iterator[np.ndarray]:
-    """They show far sooner than a column's cells that it lacks a character."""
+    """The buffers behind a column, whole even if it is a slice. A quick way to rule a character out."""
     return (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in text.chunks)
-
-
-def stamp_type(cell: str) -> pa.DataType | None:
-    """The type as which Arrow reads ISO 8601 times like this one unaided."""
-    match = re.fullmatch(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?(Z|[-+]\d\d:?\d\d)?)?", cell)
-    return pa.timestamp("ms", match[1] and "UTC") if match else None
 
 
 def as_strings(text: pa.Array | pa.ChunkedArray) -> Any:

@@ -11,6 +11,7 @@ from tmgrid.sources.tables.column import Column, mask
 NOT_A_TIME = np.datetime64("NaT", "ms")
 _MONTH_STARTS = np.arange("1900-01", "2200-02", dtype="M8[M]").astype("M8[ms]").view(np.int64)
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+ISO_STAMP = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)?"  # which Arrow reads unaided
 CLOCK = (
     r"(?P<half>上午|下午)? ?(?P<hour>\d\d?)(?:[:时](?P<minute>\d\d?)(?:[:分](?P<second>\d\d?(?:[.,]\d+)?)秒?|分)?|时)"
     r" ?(?P<noon>[AP]M)?"

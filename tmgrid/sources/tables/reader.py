@@ -138,8 +138,10 @@ def parse_table(member: Member, required: Sequence[str], options: TableOptions) 
 
 
 def _column_of(header: str, series: pd.Series, rows: range) -> Column:
+    zoned = isinstance(series.dtype, pd.DatetimeTZDtype)
+
     def spell() -> pa.ChunkedArray:
-        cells = pa.array(series.astype("string") if series.dtype == object else series, from_pandas=True)
+        cells = pa.array(series.astype("string") if series.dtype == object or zoned else series, from_pandas=True)
         return pc.utf8_trim_whitespace(
             pa.chunked_array(getattr(cells, "chunks", [cells])).cast(pa.string()).fill_null("")
         )
@@ -147,11 +149,9 @@ def _column_of(header: str, series: pd.Series, rows: range) -> Column:
     column = Column("the table", header, rows, spell)
     if series.dtype in (np.float64, np.int64):  # float32 goes by its spelling, so that 2.4 stays 2.4
         column.numbers = series.to_numpy(float, copy=True)
-    elif pd.api.types.is_datetime64_dtype(series) or isinstance(series.dtype, pd.DatetimeTZDtype):
-        column.in_utc = series.dt.tz is not None
-        column.times = (
-            (series.dt.tz_convert(None) if column.in_utc else series).dt.round("ms").to_numpy("M8[ms]", copy=True)
-        )
+    elif zoned or pd.api.types.is_datetime64_dtype(series):
+        naive = series.dt.tz_convert(None) if zoned else series
+        column.times, column.in_utc = naive.dt.round("ms").to_numpy("M8[ms]", copy=True), zoned
     return column
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.zones import Zone, gps_to_utc, parse_zone
 from tmgrid.sources.tables import dates
-from tmgrid.sources.tables.column import Column, as_array, mask, stamp_type
+from tmgrid.sources.tables.column import Column, as_array, mask
 from tmgrid.sources.tables.headers import parse_header
 from tmgrid.sources.tables.numbers import MISSING, parse_numbers
 
@@ -68,13 +68,24 @@ def is_clock(column: Column) -> bool:
     return bool(re.fullmatch(rf"(?i){dates.CLOCK} ?[A-Z]*([-+][\d:]+)?|\d\d?|\d{{4}}", first))
 
 
+def _check_offsets(text: pa.ChunkedArray, first: str) -> None:
+    """Arrow takes offsets that no place has, such as +18:00 mistyped for +08:00."""
+    others = text.filter(pc.invert(pc.ends_with(text, first)))
+    ends = pc.unique(pc.utf8_slice_codeunits(others, -len("+08:00"))).to_pylist()
+    for offset in {first, *re.findall(r"[-+][\d:]+", " ".join(ends))}:
+        parse_zone(offset)
+
+
 def _iso_stamps(column: Column) -> _Reading | None:
     """A column that is all in ISO 8601, with offsets or without, which Arrow reads unaided."""
     if column.times is not None:
         return _Reading(column.times, [column], in_utc=column.in_utc)
-    if kind := stamp_type(column.text[0].as_py()):
-        with suppress(pa.ArrowInvalid):
-            return _Reading(as_array(column.text.cast(kind)), [column], in_utc=bool(kind.tz))
+    if match := re.fullmatch(rf"{dates.ISO_STAMP}(Z|[-+]\d\d:?\d\d)?", column.text[0].as_py()):
+        with suppress(ValueError):
+            times = as_array(column.text.cast(pa.timestamp("ms", match[1] and "UTC")))
+            if match[1]:
+                _check_offsets(column.text, match[1])
+            return _Reading(times, [column], in_utc=bool(match[1]))
     return None
 
 

@@ -27,7 +27,7 @@ def _is_zarr(folder: Path) -> bool:
 
 
 def _names_a_folder(pattern: Path) -> bool:
-    unescaped = Path(re.sub(r"\[([*?[])\]", r"\1", str(pattern)))
+    unescaped = Path(re.sub(r"\[([*?[])\]", r"\1", str(pattern)))  # undoes `glob.escape`
     return unescaped.is_dir() and not _is_zarr(unescaped)
 
 
