@@ -107,7 +107,9 @@ def check_pressure(
 ) -> np.ndarray:
     """Each reading's `Fault`. `lat` and `height` are the sites'; readings come in any order, and may be NaN."""
     fault, clock = np.zeros(len(ps), np.int8), station_clock(site, times)
-    usual, known = np.array(usual_pressure(lat, height)), ~np.isnan(ps) & ~np.isnan(lat + height)[site]
+    usual, known = np.array(usual_pressure(lat, height)), ~np.isnan(ps)
+    if (unplaced := np.isnan(lat + height)).any():
+        known &= ~unplaced[site]
     rows: slice | np.ndarray = slice(None)
     if not known.all() or (clock[1:] < clock[:-1]).any():
         rows = np.flatnonzero(known)[np.argsort(clock[known], kind="stable")]

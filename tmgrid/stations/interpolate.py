@@ -6,13 +6,13 @@ import numpy as np
 
 _SAME_MOMENT = np.timedelta64(60, "s")  # GPS time and UTC differ by less
 _MILLISECOND = np.timedelta64(1, "ms")
-_ORIGIN = np.datetime64("1900", "ms")
+_ORIGIN = np.datetime64("1900", "ms").astype(np.int64)
 _SPAN = 2**44  # ms: more than the years 1900 to 2200 and any gap
 
 
 def station_clock(group: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Milliseconds on one axis, on which each station's times lie far from the next one's."""
-    return group * _SPAN + (times.astype("M8[ms]", copy=False) - _ORIGIN).view(np.int64)
+    return group * _SPAN + times.astype("M8[ms]", copy=False).view(np.int64) - _ORIGIN
 
 
 class Neighbours(NamedTuple):

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 # Far below each quantity's accuracy, and short to write.
 _DECIMALS = dict.fromkeys(["zhd", "zwd", "ztd", "ztd_carry_error"], 6) | {"height_carried": 1, "es": 4}
-_BLOCK = 2**14
+_BLOCK = 2**15
 
 
 def words(codes: np.ndarray, choices: Sequence[str]) -> Any:

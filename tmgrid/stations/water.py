@@ -14,7 +14,7 @@ from tmgrid.core.period import Duration
 from tmgrid.core.recipe import BuildRecipe, ConstantsName
 from tmgrid.core.recipe_file import Section
 from tmgrid.models import load_model
-from tmgrid.physics.constants import REFRACTIVITY
+from tmgrid.physics.constants import REFRACTIVITY, Refractivity
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.slab import carrying_error
 from tmgrid.sources.met import READINGS
@@ -69,11 +69,13 @@ class _Reasons:
 
 def _first_known(*offers: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each row's first value among the table's, the readings' and the product's, and which of `_SOURCES` it is."""
-    values, source = offers[-1], ~np.isnan(offers[-1]) * np.int8(_PRODUCT)
-    for number, offer in ((_MET, offers[1]), (_TABLE, offers[0])):
-        if offer is not None:
-            known = ~np.isnan(offer := np.asarray(offer, float))
-            values, source[known] = offer if known.all() else np.where(known, offer, values), number
+    values, source = offers[-1], np.zeros(len(offers[-1]), np.int8)
+    for number, offer in enumerate(offers, _TABLE):
+        if offer is not None and not source.all():
+            offer = np.asarray(offer, float)
+            new = (source == 0) & ~np.isnan(offer)
+            values = offer if new.all() else np.where(new, offer, values) if new.any() else values
+            source += new * np.int8(number)
     return values, source
 
 
@@ -122,7 +124,7 @@ def _model_tm(reasons: _Reasons, name: Any, inputs: pd.DataFrame, rows: np.ndarr
 
 def _mean_temperature(
     reasons: _Reasons, model: Any, inputs: pd.DataFrame, product: dict[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, Any]:
+) -> tuple[np.ndarray, Any, Any]:
     """Tm, its error and its source: the product's, else the model's, for which the table's own Tm can stand in."""
     tm, source = _first_known(None, None, product["tm"])
     if model is None and "tm" in inputs:
@@ -140,12 +142,34 @@ def _mean_temperature(
             reasons.add("the Tm model could not be used", lacking)
         else:
             used = ~np.isnan(modelled)
-            tm, sigma, source = (
-                np.where(used, modelled, tm),
-                np.where(used, rmse, sigma),
-                np.where(used, _MODEL, source),
-            )
+            source[used] = _MODEL
+            tm, sigma = (modelled, rmse) if used.all() else (np.where(used, modelled, tm), np.where(used, rmse, sigma))
     return tm, sigma, words(source, [*_SOURCES, name])
+
+
+def _wet_variance(
+    delays: pd.DataFrame,
+    per_hpa: np.ndarray,
+    ps_source: np.ndarray,
+    product: dict[str, np.ndarray],
+    settings: PwvSettings,
+) -> np.ndarray:
+    """That of the total delay, and that which the pressure's error gives the hydrostatic one."""
+    ztd_sigma = settings.ztd_sigma
+    if ztd_sigma is None:
+        ztd_sigma = np.nan_to_num(np.asarray(delays.get("ztd_sigma", np.nan), float), nan=_ZTD_SIGMA)
+    product_sigma = np.hypot(_PRODUCT_PS_SIGMA, carrying_error("ps", product["carried"]))
+    return (np.where(ps_source == _PRODUCT, product_sigma, settings.ps_sigma) * per_hpa) ** 2 + ztd_sigma**2
+
+
+def _water(
+    zwd: np.ndarray, variance: np.ndarray, tm: np.ndarray, tm_sigma: Any, constants: Refractivity
+) -> tuple[np.ndarray, np.ndarray]:
+    """PWV and its standard error. In this order NumPy reuses its temporaries."""
+    a, b = wet_delay_coefficients(constants)
+    metres_per_mm = b / tm + a
+    pwv = zwd / metres_per_mm
+    return pwv, ((pwv * (b * tm_sigma) / tm / tm) ** 2 + variance) ** 0.5 / metres_per_mm
 
 
 def _results(
@@ -174,16 +198,7 @@ def _results(
 
     inputs = delays.assign(**{name: values for name, (values, _) in weather.items()})
     tm, tm_sigma, tm_source = _mean_temperature(reasons, model, inputs, product)
-    a, b = wet_delay_coefficients(constants)
-    per_metre = 1 / (a + b / tm)
-    pwv = zwd * per_metre
-
-    ztd_sigma = settings.ztd_sigma
-    if ztd_sigma is None:
-        ztd_sigma = np.nan_to_num(np.asarray(delays.get("ztd_sigma", np.nan), float), nan=_ZTD_SIGMA)
-    product_sigma = np.hypot(_PRODUCT_PS_SIGMA, carrying_error("ps", product["carried"]))
-    ps_sigma = np.where(ps_source == _PRODUCT, product_sigma, settings.ps_sigma)
-    pwv_sigma = per_metre * np.sqrt(ztd_sigma**2 + (per_hpa * ps_sigma) ** 2 + (pwv * b / tm**2 * tm_sigma) ** 2)
+    pwv, pwv_sigma = _water(zwd, _wet_variance(delays, per_hpa, ps_source, product, settings), tm, tm_sigma, constants)
 
     results = {"zhd": zhd, "zwd": zwd, "tm": tm, "pwv": pwv, "pwv_sigma": pwv_sigma}
     results |= {name: values for name, (values, _) in weather.items()}

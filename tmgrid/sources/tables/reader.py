@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 TableSource: TypeAlias = str | Path | pd.DataFrame
 _GUARD = r"^'([=+\-@])"  # how our own CSV files keep text from running as a formula
+_NUMERIC_ID = r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?"  # as a spreadsheet formats it
 
 
 class Table(NamedTuple):
@@ -74,14 +75,16 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
 
 
 def _station_names(column: Column, required: bool) -> pa.ChunkedArray:
-    distinct = pc.unique(column.text)
-    typed = distinct.to_pylist()
-    if required and "" in typed:
-        raise column.error(mask(pc.equal(column.text, "")), "names no station")
-    names = [unicodedata.normalize("NFC", name) for name in _unguarded(pa.chunked_array([distinct])).to_pylist()]
-    if all(re.fullmatch(r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?", name) for name in names):  # ids formatted as numbers
+    text = _unguarded(column.text)
+    if required and not pc.min(pc.binary_length(text)).as_py():
+        raise column.error(mask(pc.equal(text, "")), "names no station")
+    if not re.fullmatch(_NUMERIC_ID, text[0].as_py()) and all(part.min(initial=0) >= 0 for part in raw_bytes(text)):
+        return text  # words in ASCII have only one form
+    distinct = pc.unique(text)
+    names = [unicodedata.normalize("NFC", name) for name in distinct.to_pylist()]
+    if all(re.fullmatch(_NUMERIC_ID, name) for name in names):
         names = [re.sub(r"[.,]0$|,", "", name) for name in names]
-    return column.text if names == typed else pc.take(pa.array(names), pc.index_in(column.text, distinct))
+    return text if names == distinct.to_pylist() else pc.take(pa.array(names), pc.index_in(text, distinct))
 
 
 def _unguarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
