@@ -136,7 +136,6 @@ def _training_case(work: Path, sites: pd.DataFrame) -> Case:
         "scikit-learn script: one model, no terrain, as many figures",
         lambda: python("-c", _SKLEARN_TRAINING, work / "25.csv"),
         tenfold=command("train", work / "250.yaml"),
-        repeats=1,
         prepare=prepare,
     )
 
