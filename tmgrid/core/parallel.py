@@ -62,7 +62,7 @@ def results_in_order(tasks: Iterable[tuple[Callable[[], Result], bool]]) -> Iter
     waiting: deque[Callable[[], Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task, threaded in tasks:
-            waiting.append(pool.submit(task).result if threaded else task)
+            waiting.append(pool.submit(task).result if threaded and waiting else task)  # a lone one needs none
             while len(waiting) > (threads if threaded else 0):
                 yield waiting.popleft()()
         yield from (result() for result in waiting)

@@ -1,5 +1,6 @@
 import datetime as dt
 import logging
+from itertools import product
 
 import numpy as np
 import openpyxl
@@ -347,12 +348,15 @@ def test_a_frame_in_a_named_zone_comes_in_utc():
     assert (table["time"].to_numpy() == np.array(["2020-01-01T11:00", "2020-07-01T10:00"], "M8[ms]")).all()
 
 
-@pytest.mark.parametrize("row", range(1, 12))
-def test_a_quoted_line_break_loses_no_row_at_the_edge_of_a_block(read, monkeypatch, row):
-    monkeypatch.setattr("tmgrid.sources.tables.cells._BLOCK", 64)
-    notes = [f"line {n}" + "\n2.1,more" * (n == row) for n in range(12)]
-    table = read("ztd,remark\n" + "".join(f'2.4,"{note}"\n' for note in notes))
-    assert table["remark"].tolist() == notes and (table["ztd"] == 2.4).all()
+@pytest.mark.parametrize("form", ['2.4,"{}"', '"{}",2.4'], ids=["last", "first"])
+@pytest.mark.parametrize("more", ["\n2.1,more", "\nmore,2.1", ",2.1\nmore", "\n\n2.1,more\n2.2,more"])
+def test_a_quoted_line_break_loses_no_row_at_the_edge_of_a_block(read, monkeypatch, form, more):
+    header = form.replace("2.4", "ztd").format("remark")
+    for block, row in product(range(48, 66), (2, 3, 6)):
+        monkeypatch.setattr("tmgrid.sources.tables.cells._BLOCK", block)
+        notes = [f"line {n}" + more * (n == row) for n in range(12)]
+        table = read("\n".join([header, *map(form.format, notes)]))
+        assert table["remark"].tolist() == notes and (table["ztd"] == 2.4).all()
 
 
 @pytest.mark.parametrize("offsets", [("+18:00", "+18:00"), ("+08:00", "+18:00"), ("Z", "-2300")])

@@ -65,11 +65,12 @@ def _count(body: np.ndarray, character: str) -> int:
 
 
 def _quotes_were_plain(body: np.ndarray, table: pa.Table) -> bool:
-    """Arrow misreads a space before a quote, and a line break within quotes would shift the rows' numbers."""
-    texts = (cells for cells in table.columns if cells.type == _TEXT)
-    quoting = (text for text in texts if any(ord('"') in part for part in raw_bytes(text)))
-    spaced = any(pc.any(pc.match_substring_regex(text, '^ +"')).as_py() for text in quoting)
-    return not spaced and _count(body[:-1], "\n") + 1 == len(table)
+    """Arrow misreads a space before a quote. A line break within quotes costs a row, or stays in a cell."""
+    for text in (cells for cells in table.columns if cells.type == _TEXT):
+        doubtful = any(part.min(initial=127) < ord(" ") or ord('"') in part for part in raw_bytes(text))
+        if doubtful and pc.any(pc.match_substring_regex(text, r'^ +"|[\r\n]')).as_py():
+            return False
+    return _count(body[:-1], "\n") + 1 == len(table)
 
 
 def _single_blanks(text: bytes) -> np.ndarray:
@@ -97,7 +98,7 @@ def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.Ch
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK, use_threads=len(body) > _BLOCK),
-            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False, newlines_in_values=quoted),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=False),
         )
     except pa.ArrowInvalid:
