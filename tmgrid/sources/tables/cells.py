@@ -123,9 +123,18 @@ def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
     return _columns_of_rows(label, rows, width, layout.skipped)
 
 
+def _may_be_padded(cells: pa.Array) -> bool:
+    """The bytes on both sides of each boundary between cells show it far sooner than trimming does."""
+    _, offsets, content = cells.buffers()
+    characters, bounds = np.frombuffer(content or b"", np.int8), np.frombuffer(offsets, np.int32)
+    if characters.min(initial=127) > ord(" "):
+        return False
+    bounds = bounds[cells.offset : cells.offset + len(cells) + 1]
+    return any(characters.take(bounds - before, mode="clip").min() <= ord(" ") for before in (0, 1))
+
+
 def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    blanks = any(part.min(initial=127) <= ord(" ") for part in raw_bytes(text))
-    return pc.utf8_trim_whitespace(text) if blanks else text
+    return pc.utf8_trim_whitespace(text) if any(map(_may_be_padded, text.chunks)) else text
 
 
 def _likely_kind(header: str, first_cell: str) -> pa.DataType:

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +59,7 @@ def no_header(label: str) -> InputError:
     )
 
 
-def _find_start(label: str, lines: list[str], options: TableOptions) -> tuple[list[str], int, str]:
+def _find_start(label: str, lines: Iterable[str], options: TableOptions) -> tuple[list[str], int, str]:
     """The header, the number of lines before the data, and the separator."""
     if options.columns:
         for number, line in enumerate(lines):
@@ -111,17 +110,27 @@ def _plain_text(member: Member, options: TableOptions) -> bytes | memoryview:
     return content
 
 
+def _top_lines(content: bytes | memoryview) -> list[bytes]:
+    size = 2**13
+    while len(lines := bytes(content[:size]).splitlines(keepends=True)) <= HEADER_ROWS and size < len(content):
+        size *= 16
+    return lines[:HEADER_ROWS]
+
+
+def _decoded(line: bytes) -> str:
+    return line.decode()[:20_000].rstrip("\r\n")
+
+
 def find_layout(member: Member, options: TableOptions) -> TextLayout:
     content = _plain_text(member, options)
-    top = [line[0] for line in islice(re.finditer(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+", content), HEADER_ROWS)]
-    lines = [line.decode()[:20_000].rstrip("\r\n") for line in top]
-    header, skipped, separator = _find_start(member.label, lines, options)
-    data = [line for line in top[skipped:] if line.strip()]
+    top = _top_lines(content)
+    header, skipped, separator = _find_start(member.label, map(_decoded, top), options)
+    data = list(filter(bytes.strip, top[skipped:]))
     while not header[-1].strip() and any(line.count(separator.encode()) + 1 < len(header) for line in data):
         header = header[:-1]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{member.label}: has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
     tail = bytes(content[-100:])
     start, end = sum(map(len, top[:skipped])), len(content) - len(tail) + len(tail.rstrip(b"\r\n")) + 1
-    first_row = split_line("".join(lines[skipped : skipped + 1]), separator)
+    first_row = split_line(_decoded(b"".join(top[skipped : skipped + 1])), separator)
     return TextLayout(member.label, header, separator, skipped, np.frombuffer(content, np.uint8)[start:end], first_row)

@@ -205,7 +205,7 @@ def _read(source: TableSource, required: Sequence[str], options: TableOptions) -
     else:
         label, tables = str(source), [parse_table(member, required, options).frame() for member in members(source)]
     state_zones(label, tables)
-    table = with_height(pd.concat(tables))
+    table = with_height(pd.concat(tables) if len(tables) > 1 else tables[0])
     if "height" in required and "height" not in table:
         raise InputError(f"{label}: an ellipsoidal height needs lat and lon beside it")
     return label, table

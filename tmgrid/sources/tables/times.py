@@ -70,8 +70,8 @@ def is_clock(column: Column) -> bool:
 
 def _check_offsets(text: pa.ChunkedArray, first: str) -> None:
     """Arrow takes offsets that no place has, such as +18:00 mistyped for +08:00."""
-    others = text.filter(pc.invert(pc.ends_with(text, first)))
-    ends = pc.unique(pc.utf8_slice_codeunits(others, -len("+08:00"))).to_pylist()
+    alike = pc.all(pc.ends_with(text, first)).as_py()
+    ends = [] if alike else pc.unique(pc.utf8_slice_codeunits(text, -len("+08:00"))).to_pylist()
     for offset in {first, *re.findall(r"[-+][\d:]+", " ".join(ends))}:
         parse_zone(offset)
 
