@@ -10,6 +10,7 @@ from functools import cache, partial
 from typing import TypeVar
 
 Result = TypeVar("Result")
+FEW_THREADS = min(os.cpu_count() or 1, 4)  # for pools other than Dask's
 _this_thread = threading.local()
 
 
@@ -58,12 +59,11 @@ def run_all(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
 
 def results_in_order(tasks: Iterable[tuple[Callable[[], Result], bool]]) -> Iterator[Result]:
     """Tasks that are marked true run a few ahead, on threads of their own: importing Dask would cost more."""
-    threads = min(os.cpu_count() or 1, 4)
     waiting: deque[Callable[[], Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(FEW_THREADS) as pool:
         for task, threaded in tasks:
             waiting.append(pool.submit(task).result if threaded and waiting else task)  # a lone one needs none
-            while len(waiting) > (threads if threaded else 0):
+            while len(waiting) > (FEW_THREADS if threaded else 0):
                 yield waiting.popleft()()
         yield from (result() for result in waiting)
 

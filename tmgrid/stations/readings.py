@@ -33,7 +33,7 @@ class Epochs(NamedTuple):
         keys = {"station": delays["station"].array} | {key: delays[key].to_numpy() for key in ("lat", "lon", "height")}
         starts, lengths = runs(*keys.values())
         heads, site = {key: values[starts] for key, values in keys.items()}, np.zeros(len(starts), int)
-        for values in heads.values():
+        for values in heads.values():  # as `groupby` would number them, without its fixed cost
             site = pd.factorize(site * len(starts) + pd.factorize(pd.Series(values), use_na_sentinel=False)[0])[0]
         sites = pd.DataFrame({key: values[first_places(site)] for key, values in heads.items()})
         return cls(sites, site.repeat(lengths), delays["time"].to_numpy("M8[ms]"))

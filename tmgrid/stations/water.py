@@ -70,11 +70,12 @@ class _Reasons:
 def _first_known(*offers: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each row's first value among the table's, the readings' and the product's, and which of `_SOURCES` it is."""
     values, source = offers[-1], np.zeros(len(offers[-1]), np.int8)
-    for number, offer in enumerate(offers, _TABLE):
-        if offer is not None and not source.all():
-            offer = np.asarray(offer, float)
-            new = (source == 0) & ~np.isnan(offer)
-            values = offer if new.all() else np.where(new, offer, values) if new.any() else values
+    for number, offer in zip((_TABLE, _MET, _PRODUCT), offers):
+        if offer is None or source.all():
+            continue
+        offer = np.asarray(offer, float)
+        if (new := (source == 0) & ~np.isnan(offer)).any():
+            values = offer if new.all() else np.where(new, offer, values)
             source += new * np.int8(number)
     return values, source
 

@@ -134,7 +134,7 @@ class TmModel:
         tasks = [partial(fill, slice(step, step + _STEPS), slice(node, node + width)) for step, node in blocks]
         refused = sum(run_all(tasks), Counter[str]())
         # A build comes here for each day, and a grid that reaches past the model's range does so on all of them.
-        causes = {(lat.tobytes(), lon.tobytes(), name) for name in +refused}
+        causes = {(lat.tobytes(), lon.tobytes(), name) for name in refused}
         if causes - self._reported:
             self._reported.update(causes)
             self._report(refused, tm.size, "; this is not repeated for the grid's other days")

@@ -55,6 +55,7 @@ def _columns_of_rows(label: str, rows: pa.ListArray, width: int, skipped: int) -
 
 
 def _has_quote(body: np.ndarray) -> bool:
+    """Most tables have none, which a search shows several times as fast as a count."""
     blocks = (body[n : n + 8 * _BLOCK] for n in range(0, len(body), 8 * _BLOCK))
     return any(np.strings.find(block.view(f"S{len(block)}"), b'"')[0] >= 0 for block in blocks)
 
@@ -123,18 +124,16 @@ def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
     return _columns_of_rows(label, rows, width, layout.skipped)
 
 
-def _may_be_padded(cells: pa.Array) -> bool:
+def _may_be_padded(cells: pa.Array, characters: np.ndarray) -> bool:
     """The bytes on both sides of each boundary between cells show it far sooner than trimming does."""
-    _, offsets, content = cells.buffers()
-    characters, bounds = np.frombuffer(content or b"", np.int8), np.frombuffer(offsets, np.int32)
     if characters.min(initial=127) > ord(" "):
         return False
-    bounds = bounds[cells.offset : cells.offset + len(cells) + 1]
+    bounds = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset : cells.offset + len(cells) + 1]
     return any(characters.take(bounds - before, mode="clip").min() <= ord(" ") for before in (0, 1))
 
 
 def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(text) if any(map(_may_be_padded, text.chunks)) else text
+    return pc.utf8_trim_whitespace(text) if any(map(_may_be_padded, text.chunks, raw_bytes(text))) else text
 
 
 def _likely_kind(header: str, first_cell: str) -> pa.DataType:

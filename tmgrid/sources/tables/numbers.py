@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tmgrid.sources.tables.column import Column, as_array, mask
+from tmgrid.sources.tables.column import Column, as_array, joined, mask
 from tmgrid.sources.tables.headers import HEIGHTS
 from tmgrid.sources.tables.units import Quantity, is_unit
 
@@ -29,7 +29,7 @@ def decimal_mark(columns: list[Column]) -> str:
     """The mark that a table's first rows show beyond doubt, if they show just one."""
     if all(column.numbers is not None for column in columns):
         return "."
-    cells = pa.chunked_array([chunk for column in columns for chunk in column.text[:500].chunks], pa.string())
+    cells = joined([column.text[:500] for column in columns])
     point, comma = (mask(pc.match_substring_regex(cells, _GRAMMARS[mark])) for mark in ".,")
     return {(True, False): ".", (False, True): ","}.get(((point & ~comma).any(), (comma & ~point).any()), "")
 

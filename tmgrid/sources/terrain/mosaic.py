@@ -5,13 +5,13 @@ The finest relief fills each piece first, and the next ones fill what it left.
 """
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.grid import Grid
+from tmgrid.core.parallel import FEW_THREADS
 from tmgrid.sources.terrain import bundled
 from tmgrid.sources.terrain.cells import block, cell_edges, centres, column_shares, row_shares, weigh
 from tmgrid.sources.terrain.raster import Patch, Raster, average
@@ -119,9 +119,8 @@ def mean_heights(rasters: list[Raster], grid: Grid) -> np.ndarray:
     Land inside the region must be covered. Where an edge cell reaches past the region, it need not be.
     """
     mosaic = _Mosaic(grid, rasters)
-    threads = min(4, os.cpu_count() or 1)
-    each = max(1, threads // max(1, len(rasters)))
-    with ThreadPoolExecutor(threads) as pool:
+    each = max(1, FEW_THREADS // max(1, len(rasters)))
+    with ThreadPoolExecutor(FEW_THREADS) as pool:
         patches = pool.map(lambda raster: average(raster, mosaic.lat_edges, mosaic.lon_edges, grid.step, each), rasters)
         for raster, patch in zip(rasters, patches):
             if patch is not None:
