@@ -14,12 +14,12 @@ from sklearn.neighbors import NearestNeighbors
 from benchmarks.harness import Case, Seconds, Work, command, python, seconds
 from tests import simulated_pairs as simulation
 from tests.simulated_pairs import BUNDLED, CHINA, WINDOWS
-from tmgrid.build.accuracy import grids
+from tmgrid.accuracy import grids
+from tmgrid.accuracy.training.terrain import Surroundings
 from tmgrid.core.grid import Grid
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER
 from tmgrid.output.tables import write_table
 from tmgrid.storage.store import Store
-from tmgrid.train.accuracy.terrain import Surroundings
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 PAPER_SIZE = {"weather_units": 136, "terrain_units": 18}

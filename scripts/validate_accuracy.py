@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tests.simulated_pairs import BUNDLED, CHINA, LAWS, WINDOWS, cmonoc_sites, fit, labelled_samples, scores
+from tmgrid.accuracy.training.metrics import score
+from tmgrid.accuracy.training.tables import samples_of_tables
+from tmgrid.accuracy.training.terrain import Surroundings
 from tmgrid.core.accuracy_recipe import PairRules
 from tmgrid.core.table_options import DEFAULT_OPTIONS
-from tmgrid.train.accuracy.metrics import score
-from tmgrid.train.accuracy.tables import samples_of_tables
-from tmgrid.train.accuracy.terrain import Surroundings
 
 MODELS = ("mean", "rbf", "smooth")
 SHOWN = ["n", "bias", "rmse", "samples_within_5mm", "stations_within_5mm", "interval_coverage"]

@@ -6,8 +6,8 @@ import signal
 import sys
 import threading
 
-import tmgrid.build.passes
-import tmgrid.sources.weather.arrays  # noqa: F401
+import tmgrid.nightly.passes
+import tmgrid.sources.weather.formats.arrays  # noqa: F401
 from tmgrid.cli import main
 
 

@@ -5,15 +5,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from tmgrid.accuracy.training.metrics import score
+from tmgrid.accuracy.training.pairs import monthly_samples
+from tmgrid.accuracy.training.terrain import Surroundings
 from tmgrid.core.accuracy_recipe import PairRules, PlainSettings, RbfSettings
 from tmgrid.core.grid import Region
 from tmgrid.core.source_recipe import BundledTerrain
 from tmgrid.core.training_recipe import Split
 from tmgrid.models.accuracy.model import AccuracyModel, Provenance
 from tmgrid.physics.sphere import cartesian
-from tmgrid.train.accuracy.metrics import score
-from tmgrid.train.accuracy.pairs import monthly_samples
-from tmgrid.train.accuracy.terrain import Surroundings
 from tmgrid.train.splits import label_rows
 
 CHINA = Region(west=70, east=140, south=0, north=55)

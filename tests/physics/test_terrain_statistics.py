@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from tests.simulated_pairs import BUNDLED
+from tmgrid.accuracy.training.terrain import Surroundings, span
 from tmgrid.core.grid import Grid, Region
 from tmgrid.physics.sphere import middle_longitude
 from tmgrid.physics.terrain_statistics import window_statistics
 from tmgrid.sources.terrain import node_heights
-from tmgrid.train.accuracy.terrain import Surroundings, span
 
 GLOBE = Grid(Region(west=-180, east=180, south=-90, north=90), 0.25)
 KM = 6371 * np.pi / 180

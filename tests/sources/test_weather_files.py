@@ -12,8 +12,8 @@ import tmgrid
 from tests.products import build, put, stamps, stored
 from tests.synthetic import LEVELS, hours, weather, write_recipe
 from tmgrid.core.variables import QUANTITIES
-from tmgrid.sources.weather import arrays, grib
 from tmgrid.sources.weather.cube import CubeReader
+from tmgrid.sources.weather.formats import arrays, grib
 from tmgrid.sources.weather.scan import scan_file
 
 TIMES = hours("2020-01-01", 4)

@@ -14,11 +14,11 @@ from tests import soundings
 from tests.standins import serve_files
 from tests.synthetic import write_recipe
 from tests.tm_rows import simulated_rows, use_gpt3_grid, write_training_recipe
-from tmgrid.build.tm_models import train_pending
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.core.recipe_file import load_recipe
+from tmgrid.nightly.tm_models import train_pending
 from tmgrid.sources.download import Deadline
 from tmgrid.train import tm_metrics, tm_report
 from tmgrid.train.tm_recipe import TmTrainingRecipe

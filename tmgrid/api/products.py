@@ -14,7 +14,7 @@ from tmgrid.core.recipe import BuildRecipe, load_build_recipe
 if TYPE_CHECKING:
     import xarray as xr
 
-    from tmgrid.build.run import BuildReport
+    from tmgrid.nightly.run import BuildReport
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -35,7 +35,7 @@ def build_products(
     `start`, `end` and `output` override the recipe's. `scheduler` is the address of a Dask cluster. `refit` redoes
     the accuracy model and its final months. `progress` is told how many days are done, and of how many.
     """
-    from tmgrid.build.run import RunOptions, run_build
+    from tmgrid.nightly.run import RunOptions, run_build
 
     recipe = load_build_recipe(recipe, start=start, end=end, output=output)
     return run_build(recipe, RunOptions(scheduler, refit, progress), dry_run=dry_run)
@@ -43,7 +43,7 @@ def build_products(
 
 def status(recipe: str | Path | BuildRecipe, *, output: str | Path | None = None) -> dict[str, Any]:
     """Which steps are final, preliminary and missing, and the disk used, as `tmgrid status --json` prints it."""
-    from tmgrid.build.status import product_status
+    from tmgrid.nightly.status import product_status
 
     return product_status(load_build_recipe(recipe, output=output))
 

@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 def train_models(recipe: str | Path) -> pd.DataFrame:
     """Run a training recipe, which writes model files, `metrics.csv` and `report.html`. Returns the metrics."""
     if read_choice(recipe, "target", ["tm", "ztd_rms"], "tm") == "ztd_rms":
+        from tmgrid.accuracy.training import train_accuracy
         from tmgrid.core.accuracy_recipe import AccuracyTrainingRecipe
-        from tmgrid.train.accuracy import train_accuracy
 
         accuracy = load_recipe(recipe, AccuracyTrainingRecipe)
         metrics, output = train_accuracy(accuracy), accuracy.output

@@ -20,7 +20,8 @@ from tmgrid.physics.slab import carrying_error
 from tmgrid.sources.met import READINGS
 from tmgrid.sources.tables.units import vapour_pressure_of
 from tmgrid.stations.barometer import Fault, check_pressure
-from tmgrid.stations.readings import PRODUCT_FIELDS, Epochs, from_product, from_readings
+from tmgrid.stations.product_readings import PRODUCT_FIELDS, from_product
+from tmgrid.stations.readings import Epochs, from_readings
 from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
 
 log = logging.getLogger(__name__)

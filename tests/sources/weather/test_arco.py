@@ -11,9 +11,9 @@ from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.core.grid import Region
 from tmgrid.core.source_recipe import Cache, RemoteWeather
 from tmgrid.core.variables import Status
-from tmgrid.sources.weather import arco_store
-from tmgrid.sources.weather.arco import Arco
-from tmgrid.sources.weather.provider import Request
+from tmgrid.sources.weather.providers import arco_store
+from tmgrid.sources.weather.providers.arco import Arco
+from tmgrid.sources.weather.providers.provider import Request
 from tmgrid.sources.weather.scan import scan_file
 
 REGION = Region(west=101, east=110, south=25, north=35)

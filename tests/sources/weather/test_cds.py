@@ -17,10 +17,10 @@ from tmgrid.core.source_recipe import Cache, RemoteWeather
 from tmgrid.core.variables import Status
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.sources import cache, download
-from tmgrid.sources.weather.cds import Cds, _checked_status
-from tmgrid.sources.weather.cds_account import find_account
-from tmgrid.sources.weather.holdings import Box
-from tmgrid.sources.weather.provider import Request
+from tmgrid.sources.weather.providers.cds import Cds, _checked_status
+from tmgrid.sources.weather.providers.cds_account import find_account
+from tmgrid.sources.weather.providers.holdings import Box
+from tmgrid.sources.weather.providers.provider import Request
 from tmgrid.sources.weather.scan import scan_file
 
 REGION = Region(west=104.1, east=104.9, south=30, north=31)

@@ -13,11 +13,11 @@ import xarray as xr
 from tmgrid.core.errors import InputError
 from tmgrid.core.parallel import run_all
 from tmgrid.physics.constants import Refractivity
-from tmgrid.sources.weather.arrays import AXES, read_array
-from tmgrid.sources.weather.contents import dataset_contents
-from tmgrid.sources.weather.conventions import find_fields
 from tmgrid.sources.weather.cube import CubeReader
 from tmgrid.sources.weather.field import ROLES, Field
+from tmgrid.sources.weather.formats.arrays import AXES, read_array
+from tmgrid.sources.weather.formats.contents import dataset_contents
+from tmgrid.sources.weather.formats.conventions import find_fields
 from tmgrid.sources.weather.sampling import Sampling, Targets, Tile
 
 _MOST_TILES_ACROSS = 8  # each tile is a branch of the Dask graph

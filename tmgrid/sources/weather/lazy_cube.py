@@ -13,10 +13,10 @@ import xarray as xr
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.variables import Status
-from tmgrid.sources.weather.arrays import AXES
 from tmgrid.sources.weather.choices import Choice, choices_by_step
 from tmgrid.sources.weather.cube import CubeReader, shared_levels, tile_shape
 from tmgrid.sources.weather.field import Field
+from tmgrid.sources.weather.formats.arrays import AXES
 
 _CUBE = {
     "t": {"units": "K", "standard_name": "air_temperature"},

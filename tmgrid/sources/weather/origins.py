@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.source_recipe import Files, RemoteWeather
-from tmgrid.sources.weather.provider import Provider
+from tmgrid.sources.weather.providers.provider import Provider
 from tmgrid.sources.weather.scan import weather_files
 
 DEMO_FILE = Path(__file__).parents[2] / "data" / "demo-era5.nc"
@@ -21,7 +21,7 @@ def provider_of(recipe: BuildRecipe) -> Provider | None:
     """The source `cds` is the class `Cds` in the module `cds`."""
     if not isinstance(weather := recipe.weather, RemoteWeather):
         return None
-    kind = getattr(import_module(f"tmgrid.sources.weather.{weather.source}"), weather.source.capitalize())
+    kind = getattr(import_module(f"tmgrid.sources.weather.providers.{weather.source}"), weather.source.capitalize())
     return kind(weather, recipe.region, recipe.cache)
 
 

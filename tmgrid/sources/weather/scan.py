@@ -46,11 +46,11 @@ def _format(local: Path, name: str) -> ModuleType:
             raise NoWeatherError(
                 f"{name}: is a folder but not a Zarr store; name the files in it, as in {local.name}/*"
             )
-        return import_module("tmgrid.sources.weather.arrays")
+        return import_module("tmgrid.sources.weather.formats.arrays")
     with local.open("rb") as file:
         start = file.read(4)
     if module := _format_name(start):
-        return import_module(f"tmgrid.sources.weather.{module}")
+        return import_module(f"tmgrid.sources.weather.formats.{module}")
     if len(start) < 4 or not any(start) or local.suffix.lower() in (".nc", ".nc4", ".grib", ".grb", ".grib2", ".zip"):
         raise DamagedFileError(f"{name}: the file is empty, truncated, or not NetCDF, GRIB or ZIP")
     raise NoWeatherError(f"{name}: is not NetCDF, GRIB, ZIP or Zarr")

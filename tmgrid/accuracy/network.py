@@ -1,0 +1,110 @@
+"""A recipe's GNSS sources as one network, and its monthly samples."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from tmgrid.accuracy.delays import Places, Site, read_parts
+from tmgrid.accuracy.from_files import FromFiles
+from tmgrid.accuracy.kept import Kept
+from tmgrid.core.accuracy_recipe import GnssFiles, Ngl, SimulatedGnss
+from tmgrid.core.errors import TmgridError
+from tmgrid.sources.gnss import simulated
+from tmgrid.storage.series import StationValues, read_series
+
+
+class Source(Protocol):
+    """Methods that can fail in part return their problems. The others answer from what the product keeps."""
+
+    attribution: str
+
+    def find_stations(self, places: Places) -> list[str]: ...
+
+    def sites(self) -> list[Site]: ...
+
+    def fetch(self, years: list[int], deadline: float) -> list[str]: ...
+
+    def parts(self) -> list[Path]: ...
+
+
+def _source(kept: Kept, settings: GnssFiles | Ngl, number: int) -> Source:
+    if isinstance(settings, GnssFiles):
+        return FromFiles(kept, settings, number)
+    from tmgrid.accuracy.from_ngl import FromNgl
+
+    return FromNgl(kept, settings, number)
+
+
+def _rows(stations: pd.DataFrame, series: StationValues, gnss: np.ndarray) -> pd.DataFrame:
+    """A row for each step that a station has. A name that is used at a second place gets a number."""
+    repeat = stations.groupby("station").cumcount()
+    names = pd.Categorical(stations["station"].astype(str) + [f" ({n + 1})" * (n > 0) for n in repeat])
+    step, column = np.nonzero(series.status)
+    values = {"ztd_model": series.of("ztd"), "ztd_gnss": gnss, "ts": series.of("ts"), "es": series.of("es")}
+    columns = {name: np.asarray(each, float)[step, column] for name, each in values.items()}
+    rows = stations.assign(station=names).iloc[column].reset_index(drop=True)
+    return rows.assign(time=series.times.astype("M8[ns]")[step], **columns)
+
+
+class Network:
+    def __init__(self, kept: Kept) -> None:
+        self._kept, gnss = kept, kept.settings.gnss
+        self._sources = [_source(kept, each, n) for n, each in enumerate(gnss) if not isinstance(each, SimulatedGnss)]
+        self._simulated = sum(each.stations for each in gnss if isinstance(each, SimulatedGnss))
+        self.simulated = bool(self._simulated)
+        self.attribution = [source.attribution for source in self._sources] + [simulated.ATTRIBUTION] * self.simulated
+
+    def find_stations(self) -> list[str]:
+        places, problems = Places(self._kept), []
+        for source in self._sources:
+            try:
+                problems += source.find_stations(places)
+            except TmgridError as error:
+                problems.append(str(error))
+        return [f"accuracy: {problem}" for problem in problems]
+
+    def stations(self) -> pd.DataFrame:
+        if self.simulated:
+            return simulated.simulated_stations(self._kept.recipe.region, self._simulated)
+        first: dict[tuple[float, float, float], Site] = {}  # sources may spell one station's name differently
+        for source in self._sources:
+            for site in sorted(source.sites()):
+                first.setdefault(site.place, site)
+        sites = sorted(first.values())
+        return pd.DataFrame(sites, columns=Site._fields).astype(dict.fromkeys(Site._fields[1:], float))
+
+    def fetch(self, years: list[int], deadline: float) -> list[str]:
+        return [f"accuracy: {problem}" for source in self._sources for problem in source.fetch(years, deadline)]
+
+    def parts(self) -> list[list[Path]]:
+        return [source.parts() for source in self._sources]
+
+    def samples(self, days: np.ndarray) -> tuple[pd.DataFrame, Counter[str]]:
+        """From the stored series on these days. Where sources share a station, later ones fill the first's gaps."""
+        from tmgrid.accuracy.training.pairs import at_steps, monthly_samples
+
+        stations, rules = self.stations(), self._kept.settings.pairs
+        sources = [read_parts(parts) for parts in self.parts()]
+        columns = {Site(*row).place: column for column, row in enumerate(stations.itertuples(index=False))}
+        delays = [(columns[site.place], held[site]) for held, _ in sources for site in held if site.place in columns]
+        samples, dropped = [], Counter({"missing or implausible GNSS delays": sum(count for _, count in sources)})
+        unpaired = {column for column, _ in delays}
+        for month in np.unique(months := days.astype("M8[M]")):
+            series = read_series(self._kept.recipe.layout.stations, stations, days[months == month])
+            times, gnss = series.times.astype("M8[ns]"), np.full(series.of("ztd").shape, np.nan)
+            if self.simulated:
+                gnss = series.of("ztd") - simulated.simulated_errors(stations, times, series.of("es"))
+            for column, (epochs, ztd) in delays:
+                found = at_steps(epochs, ztd, times, np.timedelta64(rules.max_gap))
+                np.copyto(gnss[:, column], found, where=np.isnan(gnss[:, column]))
+            unpaired -= set(np.nonzero(np.isfinite(gnss - series.of("ztd")))[1])
+            of_month, dropped_in_month = monthly_samples(_rows(stations, series, gnss), rules)
+            samples.append(of_month)
+            dropped += dropped_in_month
+        dropped["stations whose epochs meet no stored weather step within max_gap"] = len(unpaired)
+        return pd.concat(samples, ignore_index=True), +dropped

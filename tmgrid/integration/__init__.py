@@ -1,0 +1,1 @@
+"""Integrating weather cubes at targets, and the rule for sources that overlap."""

@@ -1,0 +1,73 @@
+"""A plan is what the recipe wants, less what the stores and their records hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tmgrid.core.period import DAY
+from tmgrid.sources.weather.catalogue import Offer
+from tmgrid.sources.weather.providers.provider import Request
+from tmgrid.storage.records import Records
+from tmgrid.storage.store import Store
+
+
+def no_times() -> np.ndarray:
+    return np.empty(0, "M8[m]")
+
+
+@dataclass
+class DayPlan:
+    """The steps of a day to integrate, from files at hand or from a request. With none, models are filled in."""
+
+    day: np.datetime64
+    times: np.ndarray = field(default_factory=no_times)
+    offers: list[Offer] = field(default_factory=list)
+    request: Request | None = None
+
+
+@dataclass
+class Plan:
+    step: np.timedelta64 = DAY
+    first: np.datetime64 | None = None  # the first step that the source offers in the period
+    days: list[DayPlan] = field(default_factory=list)  # newest first
+    expected: np.ndarray = field(default_factory=no_times)  # steps that are holes unless they get data
+    download: int = 0  # bytes
+    credit: str = ""
+    problems: list[str] = field(default_factory=list)  # that a later run may not have
+    errors: list[str] = field(default_factory=list)
+    refusal: str = ""  # why the plan may not be carried out
+    notes: dict[str, Any] = field(default_factory=dict)  # for the next plan
+
+
+@dataclass(frozen=True)
+class OutputState:
+    """What the output holds already. A grid that has no store yet has None."""
+
+    stores: Sequence[Store | None]
+    records: Sequence[Records]
+    station_records: Records
+    stations: str  # a digest of the stations' places; empty when the recipe has none
+    notes: dict[str, Any]
+
+    @property
+    def any_store(self) -> Store | None:
+        return min(filter(None, self.stores), key=lambda store: store.axis.first, default=None)
+
+    def status_at(self, times: np.ndarray) -> np.ndarray:
+        """The lowest over the grids."""
+        return np.min([store.status_at(times) if store else np.zeros(len(times), int) for store in self.stores], axis=0)
+
+    def lacks_stations(self, day: np.datetime64) -> bool:
+        return bool(self.stations) and self.station_records.day(day).get("stations") != self.stations
+
+
+@dataclass
+class Outcome:
+    """What came of a plan."""
+
+    changed: set[np.datetime64] = field(default_factory=set)  # days
+    fetch_problems: dict[np.datetime64, str] = field(default_factory=dict)  # by day
+    problems: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)

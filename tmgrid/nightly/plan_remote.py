@@ -1,0 +1,115 @@
+"""Planning a build from a provider: new steps, holes, and preliminary steps that have turned final."""
+
+import datetime as dt
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tmgrid.core import period as clock
+from tmgrid.core.errors import RecipeError
+from tmgrid.core.period import day_of
+from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.sizes import size_text
+from tmgrid.core.source_recipe import RemoteWeather
+from tmgrid.core.time_axis import by_day, steps_between
+from tmgrid.core.variables import Status
+from tmgrid.nightly.plan import DayPlan, OutputState, Plan
+from tmgrid.sources.weather.catalogue import Input, Offer
+from tmgrid.sources.weather.providers.provider import Provider, Request
+from tmgrid.sources.weather.selection import check_span
+
+log = logging.getLogger(__name__)
+_HOUR = np.timedelta64(60, "m")
+_ERA5_START = np.datetime64("1940-01-01T00:00")
+
+
+def offers_of(paths: list[Path], times: np.ndarray) -> list[Offer]:
+    return [Offer(file, times.astype(int).tolist(), False, file.stamp) for file in map(Input.of, paths)]
+
+
+def plan_remote(recipe: BuildRecipe, held: OutputState, provider: Provider, *, dry_run: bool) -> Plan:
+    assert isinstance(recipe.weather, RemoteWeather)
+    if not (recipe.time and recipe.time.start):
+        raise RecipeError(f"{recipe.path}: time: {recipe.weather.source} needs a start, such as time: {{start: -45d}}")
+    period, store, horizon = recipe.time, held.any_store, provider.horizon()
+    step = np.timedelta64(period.step, "m") if period.step else _HOUR
+    if step % _HOUR:
+        raise RecipeError(f"{recipe.path}: time.step: ERA5 is hourly, so the step must be whole hours")
+    (start, wanted_end), is_open = period.bounds(horizon.due), not isinstance(period.end, dt.date)
+    assert start is not None
+    start = max(start, _ERA5_START)
+    end = horizon.latest if period.end == "latest" else min(wanted_end, horizon.latest)
+    plan, since = Plan(step, credit=provider.attribution), start
+    if period.nightly:  # holes and outages are made good back to the first night's window
+        if store and held.notes.get("window") == str(period.start):
+            since = min(start, np.datetime64(held.notes["rolling_since"]))
+        plan.notes = {"window": str(period.start), "rolling_since": str(since)}
+    if horizon.overdue and (is_open or wanted_end >= end + _HOUR):
+        _report_stall(plan, held.notes, f"{recipe.weather.source} has nothing after {horizon.latest}", is_open=is_open)
+    check_span(since, end, step)
+    anchor = start + (day_of(start) - start) % _HOUR if isinstance(period.start, dt.datetime) else day_of(start)
+    phase = store.axis.first if store else anchor
+    times = steps_between(since, end, step, phase)
+    plan.first, plan.expected = (times[0] if len(times) else None), times[times <= horizon.due]
+
+    missing = times[held.status_at(times) == Status.MISSING]
+    revisable = np.union1d(times, store.times) if period.nightly and store else times
+    preliminary = revisable[held.status_at(revisable) == Status.PRELIMINARY]
+    final = preliminary[provider.now_final(preliminary, ask=not dry_run)] if len(preliminary) else preliminary
+    days = [
+        DayPlan(day, steps, request=Request(steps, Status.FINAL if np.isin(steps, final).any() else Status.PRELIMINARY))
+        for day, steps in reversed(by_day(np.union1d(missing, final)).items())
+    ]
+    _within_limit(recipe, recipe.weather, plan, provider, days, missing[missing >= start])
+    if held.stations and store:
+        _add_new_stations(plan, held, provider)
+    return plan
+
+
+def _report_stall(plan: Plan, notes: dict[str, Any], stall: str, *, is_open: bool) -> None:
+    """A period with an open end gets what it asked for from a late source, until a day passes with no news."""
+    today = str(day_of(clock.now()))
+    plan.notes["stall"] = {stall: notes.get("stall", {}).get(stall, today)}
+    message = f"{stall}, which is over a week behind its usual delay"
+    if is_open and plan.notes["stall"][stall] == today:
+        log.warning("%s", message)
+    else:
+        plan.problems.append(message)
+
+
+def _within_limit(
+    recipe: BuildRecipe, weather: RemoteWeather, plan: Plan, provider: Provider, days: list[DayPlan], wanted: np.ndarray
+) -> None:
+    """The period itself must fit. Catching up on older days is spread over as many runs as it takes."""
+    sizes = [provider.download_size(day.request) if day.request else 0 for day in days]
+    in_period = np.isin(np.array([day.day for day in days], "M8[m]"), day_of(wanted))
+    plan.download = sum(size for size, inside in zip(sizes, in_period) if inside)
+    if plan.download > weather.max_download:
+        plan.days = days
+        plan.refusal = (
+            f"{recipe.path}: this run would download about {size_text(plan.download)} from {weather.source}, and the "
+            f"limit is {size_text(weather.max_download)}. Shorten the period, with --start and --end if you like, "
+            f"or raise the limit under weather, as in max_download: {plan.download // 10**9 + 1}GB"
+        )
+        return
+    for day, size, inside in zip(days, sizes, in_period):
+        if inside or plan.download + size <= weather.max_download:
+            plan.days.append(day)
+            plan.download += 0 if inside else size
+    if left := len(days) - len(plan.days):
+        plan.problems.append(
+            f"{left} older days wait for a later run, to stay within {size_text(weather.max_download)}"
+        )
+
+
+def _add_new_stations(plan: Plan, held: OutputState, provider: Provider) -> None:
+    """A station added later starts from the days that the cache still holds."""
+    store, planned = held.any_store, {day.day: day for day in plan.days}
+    assert store
+    for day, times in by_day(store.times[store.status > 0]).items():
+        if held.lacks_stations(day) and (paths := provider.cached(day)):
+            entry = planned.setdefault(day, DayPlan(day))
+            entry.times, entry.offers = np.union1d(entry.times, times), offers_of(paths, times)
+    plan.days = [planned[day] for day in sorted(planned, reverse=True)]

@@ -1,0 +1,200 @@
+"""One run of a build recipe, from the lock to the report."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tmgrid.core.errors import InputError, TmgridError, TryLaterError
+from tmgrid.core.period import day_of
+from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.sizes import counted, size_text
+from tmgrid.core.time_axis import describe_times
+from tmgrid.nightly import tm_models
+from tmgrid.nightly.plan import DayPlan, Outcome, OutputState
+from tmgrid.nightly.plan_files import plan_files
+from tmgrid.nightly.plan_remote import plan_remote
+from tmgrid.nightly.products import KeptTerrain, open_product, open_stores
+from tmgrid.nightly.publisher import Publisher
+from tmgrid.nightly.station_list import station_list
+from tmgrid.nightly.status import estimated_step_bytes
+from tmgrid.physics.constants import REFRACTIVITY
+from tmgrid.sources.cache import trim
+from tmgrid.sources.weather.catalogue import Catalogue
+from tmgrid.sources.weather.origins import provider_of
+from tmgrid.storage.commit import exclusive
+from tmgrid.storage.files import read_json, write_json
+from tmgrid.storage.records import Records
+
+log = logging.getLogger(__name__)
+_MOST_MESSAGES = 10
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What a build did. Its `problems` are what it could not get, and the next run tries again."""
+
+    directory: Path
+    days_changed: int = 0
+    download_bytes: int = 0  # as planned
+    problems: list[str] = field(default_factory=list)
+
+
+class RunOptions(NamedTuple):
+    scheduler: str | None
+    refit: bool
+    progress: Callable[[int, int], None]
+
+
+def _brief(messages: list[str]) -> list[str]:
+    distinct = list(dict.fromkeys(messages))
+    more = len(distinct) - _MOST_MESSAGES
+    return distinct[:_MOST_MESSAGES] + [f"and {more} more"] * (more > 0)
+
+
+class Run:
+    """Making one plans it, and `execute` carries the plan out. A dry run writes nothing."""
+
+    def __init__(self, recipe: BuildRecipe, *, dry_run: bool) -> None:
+        layout, stores = recipe.layout, open_stores(recipe)
+        self._recipe, self._provider = recipe, provider_of(recipe)
+        self._deadline = time.monotonic() + (recipe.deadline.total_seconds() if recipe.deadline else math.inf)
+        self._stations = station_list(recipe, with_gnss=not dry_run)
+        records = [Records(layout.folder(grid)) for grid in recipe.grids]
+        for store, each in zip(stores, records):
+            if not (store or dry_run):  # the records of a store that was deleted
+                each.clear()
+        digest = "" if dry_run and recipe.accuracy else self._stations.digest
+        self._held = OutputState(stores, records, Records(layout.stations), digest, read_json(layout.notes))
+        self._catalogue = Catalogue()
+        self._model_problems: list[str] = []
+        if self._provider:
+            self.plan = plan_remote(recipe, self._held, self._provider, dry_run=dry_run)
+        else:
+            self.plan, self._catalogue = plan_files(recipe, self._held, None if dry_run else layout.work)
+        self._outcome = Outcome(problems=[*self.plan.problems, *self._stations.problems], errors=self.plan.errors)
+
+    def announce(self) -> None:
+        recipe, plan = self._recipe, self.plan
+        if not plan.days:
+            log.info("%s: no new weather", recipe.name)
+            return
+        times = np.sort(np.concatenate([day.times for day in plan.days]))
+        stored = size_text((self._held.status_at(times) == 0).sum() * estimated_step_bytes(recipe))
+        work = f"{counted(len(times), 'step')} to build ({describe_times(times, plan.step)})"
+        download = f"{size_text(plan.download)} to download and " if plan.download else ""
+        log.info("%s: %s; about %s%s to store", recipe.name, work, download, stored)
+
+    def _days_lacking(self, publisher: Publisher, models: list[tm_models.GridModel]) -> set[np.datetime64]:
+        """The stored days without these models' current values."""
+        digests = {model.variable: model.digest for model in models}
+        return {
+            day
+            for product, records in zip(publisher.products, self._held.records)
+            for day in (product.store.days() if models else [])
+            if not digests.items() <= records.day(day).get("models", {}).items()
+        }
+
+    def _pass(self, publisher: Publisher, days: list[DayPlan], options: RunOptions) -> bool:
+        """Build these days, and fill in the models wherever they are lacking. Returns whether there was work."""
+        models, self._model_problems = tm_models.available(self._recipe)
+        unplanned = self._days_lacking(publisher, models) - {day.day for day in days}
+        days = days + [DayPlan(day) for day in sorted(unplanned, reverse=True)]
+        if not days:
+            return False
+        from tmgrid.nightly.job import Blueprint
+        from tmgrid.nightly.passes import Pass
+
+        steps = [*(day.times for day in days), *(product.store.times for product in publisher.products)]
+        blueprint = Blueprint(
+            layout=self._recipe.layout,
+            products=publisher.products,
+            models=models,
+            constants=REFRACTIVITY[self._recipe.constants],
+            station_names=self._stations.names,
+            station_places=self._stations.places,
+            newest=np.concatenate(steps).max(),
+            deadline=time.time() + self._deadline - time.monotonic(),
+        )
+        work = Pass(blueprint, publisher, self._provider, self._outcome, self._deadline)
+        work.run(days, options.scheduler, options.progress)
+        return True
+
+    def _failed_days(self) -> dict[np.datetime64, str]:
+        """The provider's usual delay is no problem, so only days that should be there count."""
+        expected, failed = self.plan.expected, self._outcome.fetch_problems
+        return {day: text for day, text in failed.items() if len(expected) and day <= day_of(expected[-1])}
+
+    def _holes(self, publisher: Publisher) -> list[str]:
+        expected, problems = self.plan.expected, list(self._failed_days().values())
+        holes = expected[np.any([product.store.status_at(expected) == 0 for product in publisher.products], axis=0)]
+        if not len(holes):
+            return problems
+        if (
+            len(held_as_nan := np.intersect1d(holes, self._catalogue.complete_times()))
+            and time.monotonic() < self._deadline
+        ):
+            problems.append(f"{self._catalogue.holders(held_as_nan)}: some steps are NaN or impossible in the region")
+        return [f"{counted(len(holes), 'step')} missing: {describe_times(holes, self.plan.step)}", *problems]
+
+    def _open(self) -> tuple[Publisher, list[KeptTerrain]]:
+        """Every refusal comes before any store is touched."""
+        recipe, plan, grids = self._recipe, self.plan, list(zip(self._recipe.grids, self._held.stores))
+        if plan.refusal:
+            raise TmgridError(plan.refusal)
+        if plan.first is None and None in self._held.stores:
+            raise TryLaterError(f"{recipe.path}: the source has no step of the recipe's time yet")
+        terrains = [KeptTerrain(recipe, *pair) for pair in grids]
+        products = [open_product(recipe, *pair, terrain, plan) for pair, terrain in zip(grids, terrains)]
+        if plan.notes:
+            write_json(recipe.layout.notes, self._held.notes | plan.notes, recipe.layout.work)
+        return Publisher(products, self._held), terrains
+
+    def _derive(self, publisher: Publisher, options: RunOptions) -> None:
+        """What may take long or fail, and so waits until Tm is published."""
+        recipe, outcome, deadline = self._recipe, self._outcome, self._deadline
+        if recipe.tm_models and time.monotonic() < deadline:
+            outcome.problems += tm_models.train_pending(recipe, deadline)
+            if self._pass(publisher, [], options):
+                publisher.export_everything()
+            outcome.problems += tm_models.write_monthly_reports(recipe)
+        if recipe.accuracy:
+            from tmgrid.accuracy import update_accuracy
+
+            lacking = [*self.plan.problems, *self._stations.problems, *map(str, self._failed_days())]
+            outcome.problems += update_accuracy(recipe, refit=options.refit, deadline=deadline, lacking=lacking)
+
+    def execute(self, options: RunOptions) -> BuildReport:
+        (publisher, terrains), outcome = self._open(), self._outcome
+        self._pass(publisher, self.plan.days, options)
+        if all(product.store.axis.length for product in publisher.products):
+            for terrain in terrains:
+                terrain.remember()
+            publisher.export_everything()
+            if outcome.changed and (self._recipe.tm_models or self._recipe.accuracy):  # which may take long
+                publisher.write_index()
+            self._derive(publisher, options)
+            publisher.write_index()
+        trim(self._recipe.cache.max_size)
+        problems = _brief(self._holes(publisher) + outcome.problems + self._model_problems)
+        if outcome.errors:
+            raise InputError("\n".join(_brief(outcome.errors) + _brief(outcome.problems)))
+        return BuildReport(self._recipe.layout.directory, len(outcome.changed), self.plan.download, problems)
+
+
+def run_build(recipe: BuildRecipe, options: RunOptions, *, dry_run: bool) -> BuildReport:
+    if dry_run:
+        run = Run(recipe, dry_run=True)
+        run.announce()
+        for message in _brief([*run.plan.errors, *run.plan.problems, *filter(None, [run.plan.refusal])]):
+            log.warning("%s", message)
+        return BuildReport(recipe.layout.directory, download_bytes=run.plan.download)
+    with exclusive(recipe.layout):
+        run = Run(recipe, dry_run=False)
+        run.announce()
+        return run.execute(options)

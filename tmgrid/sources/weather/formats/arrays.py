@@ -1,0 +1,145 @@
+"""Weather in NetCDF and Zarr."""
+
+import dataclasses
+import math
+import re
+import warnings
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tmgrid.core.errors import DamagedFileError
+from tmgrid.sources.weather.field import Field, ReadBox
+from tmgrid.sources.weather.formats.contents import dataset_contents, netcdf_contents
+from tmgrid.sources.weather.formats.conventions import find_fields
+from tmgrid.storage.files import files_under
+from tmgrid.storage.netcdf import NETCDF_LOCK
+
+AXES = ("time", "level", "lat", "lon")
+# The arrays keep their memory map alive, which is what is wanted.
+warnings.filterwarnings("ignore", "Cannot close a netcdf_file opened with mmap=True")
+
+
+def _signature(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4)
+
+
+def _classic_arrays(path: Path) -> dict[str, np.ndarray]:
+    """Memory maps of a NetCDF 3 file's variables. SciPy notices a file that is cut short; netCDF4 reads zeros."""
+    from scipy.io import netcdf_file
+
+    with netcdf_file(path, mmap=True) as file:
+        return {name: variable.data for name, variable in file.variables.items()}
+
+
+def _zarr_array(local: Path, field: Field) -> Any:
+    import zarr
+
+    return zarr.open_array(local / field.address.variable, mode="r")
+
+
+def _check_chunks(local: Path, field: Field) -> None:
+    """An absent chunk reads as the array's fill value, which could pass for data."""
+    array = _zarr_array(local, field)
+    fill = array.fill_value or 0
+    if not (np.isnan(fill) or fill in field.fills) and array.nchunks_initialized < array.nchunks:
+        raise DamagedFileError(f"{field.name}: some chunks of {field.address.variable} are absent")
+
+
+def _revisions(local: Path, field: Field) -> tuple[int, ...]:
+    (variable, axes), array = field.address, _zarr_array(local, field)
+    if "time" not in axes:
+        return ()
+    axis, by_block = axes.index("time"), Counter[int]()
+    for file in files_under(local / variable):
+        if len(index := re.findall(r"\d+", str(file.relative_to(local / variable)))) == len(axes):
+            stat = file.stat()
+            by_block[int(index[axis])] += stat.st_size + stat.st_mtime_ns + stat.st_ctime_ns
+    block = (array.shards or array.chunks)[axis]
+    return tuple(by_block[step // block] for step in range(len(field.times)))
+
+
+def _scan_zarr(path: Path, name: str) -> list[Field]:
+    import xarray as xr
+
+    options: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False, "chunks": None}
+    with xr.open_dataset(path, engine="zarr", consolidated=(path / ".zmetadata").exists(), **options) as dataset:
+        fields = find_fields(dataset_contents(dataset), path, name)
+    for field in fields:
+        _check_chunks(path, field)
+    return [dataclasses.replace(field, revisions=_revisions(path, field)) for field in fields]
+
+
+def _scan_netcdf(path: Path, local: Path, name: str) -> list[Field]:
+    import netCDF4
+
+    if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
+        _classic_arrays(local)
+    with netCDF4.Dataset(local) as file:
+        if signature == b"CDF\5":
+            size = sum(each.size * each.dtype.itemsize for each in file.variables.values())
+            if size > local.stat().st_size:
+                raise DamagedFileError(f"{name}: the file is truncated")
+        return find_fields(netcdf_contents(file), path, name)
+
+
+def scan(path: Path, local: Path, name: str) -> list[Field]:
+    """`local` holds the bytes of `path`, or of its member."""
+    with NETCDF_LOCK, warnings.catch_warnings(action="ignore"):  # the lock also keeps the filters to one thread
+        return _scan_zarr(path, name) if local.is_dir() else _scan_netcdf(path, local, name)
+
+
+def read_array(
+    array: Any, axes: tuple[str | int, ...], times: np.ndarray, levels: np.ndarray, rows: slice, columns: slice
+) -> np.ndarray:
+    """The ordinary path: a box of anything that can be sliced."""
+    spans = slice(times.min(), times.max() + 1), slice(levels.min(), levels.max() + 1), rows, columns
+    box = np.asarray(array[tuple(spans[AXES.index(axis)] if isinstance(axis, str) else axis for axis in axes)])
+    present = [axis for axis in axes if isinstance(axis, str)]
+    if "time" not in present:
+        box, present = box[None], ["time", *present]
+    box = box.transpose([present.index(axis) for axis in AXES])
+    out = np.empty((len(times), len(levels), *box.shape[2:]), np.float32)
+    order = levels - levels.min()
+    stride = int(order[1] - order[0]) if len(order) > 1 else 1
+    picked = slice(None, None, stride) if (np.diff(order) == stride).all() else order  # a slice saves a copy
+    for slot, time in enumerate(times - times.min()):
+        out[slot] = box[time][picked]
+    return out
+
+
+def _read_with_netcdf4(local: Path, field: Field, *box: Any) -> np.ndarray:
+    import netCDF4
+
+    with NETCDF_LOCK, netCDF4.Dataset(local) as file:
+        file.set_auto_maskandscale(False)
+        return read_array(file[field.address.variable], field.address.axes, *box)
+
+
+def _hdf5_reader(local: Path, field: Field) -> ReadBox | None:
+    """A reader that needs no lock, if the variable is stored in one of the usual ways."""
+    import h5py
+
+    from tmgrid.storage.hdf5_chunks import DeflatedChunks
+
+    with h5py.File(local, "r", locking=False) as file:
+        variable = file[field.address.variable]
+        if (start := variable.id.get_offset()) is not None and math.prod(variable.shape):
+            return partial(read_array, np.memmap(local, variable.dtype, "r", start, variable.shape), field.address.axes)
+        if field.address.axes == AXES and (chunks := DeflatedChunks.of(variable)):
+            return chunks.read
+    return None
+
+
+def open_field(local: Path, field: Field) -> ReadBox:
+    variable, axes = field.address
+    if local.is_dir():
+        return partial(read_array, _zarr_array(local, field), axes)
+    if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
+        return partial(read_array, _classic_arrays(local)[variable], axes)
+    fast = _hdf5_reader(local, field) if signature == b"\x89HDF" else None
+    return fast or partial(_read_with_netcdf4, local, field)
