@@ -1,7 +1,7 @@
 """The command line: arguments, logging and exit statuses.
 
-A command is a module with a one-line docstring, `add_arguments(parser)` and `run(args)`. It imports the API
-inside `run`, so that `--help` stays quick.
+A command is a line in `COMMANDS` and a module of that name with `add_arguments(parser)` and `run(args)`. Only the
+chosen command's module is loaded, so `tmgrid --help` waits for no library.
 """
 
 import argparse
@@ -13,19 +13,19 @@ from importlib import import_module
 from tmgrid import __version__
 from tmgrid.core.errors import TmgridError
 
-COMMANDS: tuple[str, ...] = (
-    "build",
-    "status",
-    "points",
-    "pwv",
-    "soundings",
-    "train",
-    "predict",
-    "init",
-)
+COMMANDS = {
+    "build": "Bring a recipe's products up to date.",
+    "status": "Say what is final, preliminary and missing, and how much disk it takes.",
+    "points": "Tm, delays and water vapour at stations' own positions and heights.",
+    "pwv": "Turn GNSS zenith delays into precipitable water.",
+    "soundings": "Integrate radiosonde files from IGRA or Wyoming, a row per sounding.",
+    "train": "Fit and evaluate the models of a training recipe.",
+    "predict": "Add a model's Tm to a table of surface readings.",
+    "init": "Copy the bundled recipes into a folder, ready to run.",
+}
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tmgrid",
         description="Weighted mean temperature, zenith delay and water vapour for GNSS meteorology.",
@@ -33,16 +33,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"tmgrid {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = import_module(f"tmgrid.cli.{name}")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name == chosen:
+            module = import_module(f"tmgrid.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    chosen = next((word for word in arguments if word in COMMANDS), None)
+    args = _parser(chosen).parse_args(arguments)
     log = logging.getLogger("tmgrid")
     handler = logging.StreamHandler(sys.stderr)
     log.addHandler(handler)

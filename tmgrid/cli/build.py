@@ -1,10 +1,13 @@
-"""Bring a recipe's products up to date."""
+"""`tmgrid build`."""
 
 import logging
 import re
 import sys
 from argparse import ArgumentParser, Namespace
 
+from tqdm import tqdm
+
+from tmgrid.api.products import build_products
 from tmgrid.core.errors import TryLaterError
 from tmgrid.core.sizes import counted
 
@@ -29,8 +32,6 @@ class _Bar:
         if not sys.stderr.isatty():
             return
         if not done:
-            from tqdm import tqdm
-
             self._bar = tqdm(total=total, unit="day", leave=False)
         self._bar.update(done - self._bar.n)
         if done == total:
@@ -38,8 +39,6 @@ class _Bar:
 
 
 def run(args: Namespace) -> int:
-    from tmgrid.api.products import build_products
-
     options = {name: getattr(args, name) for name in ("start", "end", "output", "dry_run", "scheduler", "refit")}
     report = build_products(args.recipe, **options, progress=_Bar())
     for problem in report.problems:

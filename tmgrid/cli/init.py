@@ -1,8 +1,9 @@
-"""Copy the bundled recipes into a folder, ready to run."""
+"""`tmgrid init`."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tmgrid.api.products import init
 from tmgrid.core.sizes import counted
 
 
@@ -11,7 +12,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from tmgrid.api.products import init
-
     print(f"{counted(len(init(args.folder)), 'file')} copied to {args.folder}; any already there were kept.")
     print(f"Try: tmgrid build {args.folder / 'demo.yaml'}")

@@ -1,11 +1,14 @@
-"""Tm, delays and water vapour at stations' own positions and heights."""
+"""`tmgrid points`."""
 
 import logging
 import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tmgrid.api.stations import points, recipe_inputs
 from tmgrid.cli.table_options import add_table_arguments, table_options
+from tmgrid.core.recipe import load_build_recipe
+from tmgrid.output.tables import check_output, write_table
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +25,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from tmgrid.api.stations import points, recipe_inputs
-    from tmgrid.core.recipe import load_build_recipe
-    from tmgrid.output.tables import check_output, write_table
-
     recipe = load_build_recipe(args.recipe)
     check_output(args.output, [args.stations, *recipe_inputs(recipe)])
     options = table_options(args, recipe.table)

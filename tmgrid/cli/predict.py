@@ -1,10 +1,12 @@
-"""Add a model's Tm to a table of surface readings."""
+"""`tmgrid predict`."""
 
 import argparse
 import logging
 from pathlib import Path
 
+from tmgrid.api.tm_models import predict
 from tmgrid.cli.table_options import add_table_arguments, table_options
+from tmgrid.output.tables import check_output, write_table
 
 log = logging.getLogger(__name__)
 
@@ -17,9 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tmgrid.api.tm_models import predict
-    from tmgrid.output.tables import check_output, write_table
-
     check_output(args.output, [args.table, args.model])
     table = predict(args.model, args.table, table_options(args))
     log.info(f"{table['tm_model'].count():,} of {len(table):,} rows have a Tm")

@@ -1,10 +1,13 @@
-"""Turn GNSS zenith delays into precipitable water."""
+"""`tmgrid pwv`."""
 
 import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tmgrid.api.stations import pwv, recipe_inputs
 from tmgrid.cli.table_options import add_table_arguments, table_options
+from tmgrid.core.recipe import load_build_recipe
+from tmgrid.output.tables import check_output, write_table
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +36,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from tmgrid.api.stations import pwv, recipe_inputs
-    from tmgrid.core.recipe import load_build_recipe
-    from tmgrid.output.tables import check_output, write_table
-
     recipe = load_build_recipe(args.recipe) if args.recipe else None
     check_output(args.output, [*args.files, *(args.met or []), args.stations, args.tm, *recipe_inputs(recipe)])
     if args.plot:
@@ -45,7 +44,7 @@ def run(args: Namespace) -> None:
     table = pwv(args.files, recipe=recipe, options=table_options(args), **{name: getattr(args, name) for name in names})
     write_table(table, args.output)
     if args.plot:
-        from tmgrid.output.pwv_plot import save_pwv_plot
+        from tmgrid.output.pwv_plot import save_pwv_plot  # Matplotlib is slow to load
 
         save_pwv_plot(table, args.plot)
     log.info("%s of %s rows have a value in %s", f"{table['pwv'].count():,}", f"{len(table):,}", args.output)

@@ -1,11 +1,14 @@
-"""Integrate radiosonde files from IGRA or Wyoming, a row per sounding."""
+"""`tmgrid soundings`."""
 
 import argparse
 import logging
 from pathlib import Path
 
+from tmgrid.api.soundings import read_soundings
 from tmgrid.core.errors import InputError
+from tmgrid.output.tables import check_output, write_table
 from tmgrid.physics.constants import REFRACTIVITY
+from tmgrid.sources.soundings import is_sounding_file
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tmgrid.api.soundings import read_soundings
-    from tmgrid.output.tables import check_output, write_table
-    from tmgrid.sources.soundings import is_sounding_file
-
     # A table from an earlier run may lie in a folder of soundings and be replaced; a sounding may not.
     holds_soundings = args.output.is_file() and is_sounding_file(args.output)
     check_output(args.output, [*args.files, args.station_list, args.output if holds_soundings else None])

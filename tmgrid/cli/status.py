@@ -1,8 +1,9 @@
-"""Say what is final, preliminary and missing, and how much disk it takes."""
+"""`tmgrid status`."""
 
 import json
 from argparse import ArgumentParser, Namespace
 
+from tmgrid.api.products import status
 from tmgrid.core.sizes import size_text
 
 _MOST_SPANS = 10
@@ -15,8 +16,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from tmgrid.api.products import status
-
     report = status(args.recipe, output=args.output)
     if args.json:
         print(json.dumps(report, indent=2))

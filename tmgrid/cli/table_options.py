@@ -1,12 +1,9 @@
 """The options of every command that reads a table."""
 
-from __future__ import annotations
-
 import argparse
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tmgrid.core.table_options import TableOptions
+from tmgrid.core.recipe_file import from_arguments
+from tmgrid.core.table_options import TableOptions
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -35,9 +32,6 @@ def add_table_arguments(parser: argparse.ArgumentParser) -> None:
 
 def table_options(args: argparse.Namespace, base: TableOptions | None = None) -> TableOptions:
     """The options given, on top of a recipe's."""
-    from tmgrid.core.recipe_file import from_arguments
-    from tmgrid.core.table_options import TableOptions
-
     given = base.model_dump() if base else {}
     given |= {name: value for name in TableOptions.model_fields if (value := getattr(args, name)) is not None}
     return from_arguments(

@@ -1,7 +1,9 @@
-"""Fit and evaluate the models of a training recipe."""
+"""`tmgrid train`."""
 
 import argparse
 from pathlib import Path
+
+from tmgrid.api.tm_models import train_models
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -9,7 +11,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tmgrid.api.tm_models import train_models
-
     scores = train_models(args.recipe)[["model", "test_set", "n", "bias", "rmse"]]
     print(scores.to_string(index=False, na_rep="", float_format="{:z.2f}".format))
