@@ -15,7 +15,7 @@ from benchmarks.harness import Case, Seconds, Work, command, python, seconds
 from tests import simulated_pairs as simulation
 from tests.simulated_pairs import BUNDLED, CHINA, WINDOWS
 from tmgrid.accuracy import grids
-from tmgrid.accuracy.training.terrain import Surroundings
+from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.core.grid import Grid
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER
 from tmgrid.output.tables import write_table

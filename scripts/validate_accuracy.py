@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tests.simulated_pairs import BUNDLED, CHINA, LAWS, WINDOWS, cmonoc_sites, fit, labelled_samples, scores
+from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.accuracy.training.metrics import score
 from tmgrid.accuracy.training.tables import samples_of_tables
-from tmgrid.accuracy.training.terrain import Surroundings
 from tmgrid.core.accuracy_recipe import PairRules
 from tmgrid.core.table_options import DEFAULT_OPTIONS
 

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from tmgrid.accuracy.pairs import monthly_samples
+from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.accuracy.training.metrics import score
-from tmgrid.accuracy.training.pairs import monthly_samples
-from tmgrid.accuracy.training.terrain import Surroundings
 from tmgrid.core.accuracy_recipe import PairRules, PlainSettings, RbfSettings
 from tmgrid.core.grid import Region
 from tmgrid.core.source_recipe import BundledTerrain

@@ -9,8 +9,8 @@ from tests.standins.ngl import GEOID, archive, archive_path, station_pages
 from tests.synthetic import write_recipe
 from tmgrid.accuracy import gnss_stations
 from tmgrid.accuracy.delays import read_parts
-from tmgrid.accuracy.kept import Kept
 from tmgrid.accuracy.network import Network
+from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core import period
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.sources.gnss import ngl
@@ -55,7 +55,7 @@ def recipe(server, tmp_path):
 
 def night(recipe, deadline=math.inf):
     problems = gnss_stations(recipe)[1]
-    network = Network(Kept(recipe))
+    network = Network(Workspace(recipe))
     problems += network.fetch([2020], deadline)
     return {site.station: delays for site, delays in read_parts(network.parts()[0])[0].items()}, problems
 
@@ -107,7 +107,7 @@ def test_a_passing_fault_is_retried(recipe, server, fault):
     assert (sorted(delays), problems) == (CHOSEN, [])
 
 
-def test_a_page_in_place_of_an_archive_is_reported_and_the_rest_are_kept(recipe, server):
+def test_a_page_in_place_of_an_archive_is_reported_and_the_rest_are_workspace(recipe, server):
     good, server.files[archive_path("GOOD", 2020)] = server.files[archive_path("GOOD", 2020)], b"<html>Sorry</html>"
     delays, [problem] = night(recipe)
     assert sorted(delays) == ["0123", "NULL"] and "GOOD.2020.trop.zip" in problem

@@ -4,6 +4,7 @@ import itertools
 import math
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,9 @@ from tests.standins import serve_files
 from tests.standins.era5 import Clock
 from tests.standins.ngl import GEOID, archive, archive_path, station_pages
 from tests.synthetic import hours, weather, write_recipe
-from tmgrid.accuracy import gnss_stations, grids, update_accuracy
+from tmgrid.accuracy import gnss_stations, grids, training, update_accuracy
 from tmgrid.accuracy.network import Network
-from tmgrid.accuracy.training import report
-from tmgrid.accuracy.training.terrain import Surroundings
+from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError
 from tmgrid.core.grid import Region
@@ -31,7 +31,7 @@ from tmgrid.storage import files
 from tmgrid.storage.series import read_series
 from tmgrid.storage.store import Store, open_dataset
 
-RECIPES = Path(__file__).parents[3] / "recipes"
+RECIPES = Path(__file__).parents[2] / "recipes"
 COAST = {"west": 115, "east": 123, "south": 27, "north": 32}
 STATIONS = pd.DataFrame(
     [(f"ST{n:02}", 27.5 + n // 4 * 1.5, 115.5 + n % 4 * 1.2, 50.0 + 20 * n) for n in range(12)],
@@ -96,7 +96,7 @@ class Product:
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr(report, "write_accuracy_report", lambda *arguments: None)
+    monkeypatch.setattr(training, "write_accuracy_report", lambda *arguments: None)
 
 
 @pytest.fixture(scope="module")
@@ -329,3 +329,12 @@ def test_months_stay_preliminary_while_data_are_awaited_but_not_for_ever(product
     assert product.build() == 75 and set(product.status().values()) == {1}
     clock.advance(31) if lasting else cut.unlink()
     assert product.build() == 75 * lasting and set(product.status().values()) == {2}
+
+
+def test_a_night_with_nothing_new_loads_no_heavy_library(product):
+    product.add_gnss()
+    product.add_weather("2020-04-01", 1)
+    assert product.build(formats=("netcdf", "png", "geotiff")) == 0
+    night = "import sys; from tmgrid.cli import main; assert main(sys.argv[1:]) == 0; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", night, "build", product.folder / "recipe.yaml"], text=True)
+    assert not {"matplotlib", "sklearn", "rasterio", "pyproj", "eccodes"} & set(loaded.split())

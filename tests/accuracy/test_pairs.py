@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tmgrid.accuracy.training.pairs import at_steps, monthly_samples
+from tmgrid.accuracy.pairs import at_steps, monthly_samples
 from tmgrid.core.accuracy_recipe import PairRules
 
 NOON = np.datetime64("2020-06-01T12:00:00")

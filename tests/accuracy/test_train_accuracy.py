@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from tests.simulated_pairs import BUNDLED, CHINA, labelled_samples, random_sites, simulated_pairs
-from tmgrid.accuracy.training.scan import window_scan
+from tmgrid.accuracy.terrain import Surroundings
+from tmgrid.accuracy.training.metrics import window_scan
 from tmgrid.accuracy.training.tables import samples_of_tables
-from tmgrid.accuracy.training.terrain import Surroundings
 from tmgrid.cli import main
 from tmgrid.core.accuracy_recipe import PairRules
 from tmgrid.core.table_options import DEFAULT_OPTIONS

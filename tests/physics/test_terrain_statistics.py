@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.simulated_pairs import BUNDLED
-from tmgrid.accuracy.training.terrain import Surroundings, span
+from tmgrid.accuracy.terrain import Surroundings, span
 from tmgrid.core.grid import Grid, Region
 from tmgrid.physics.sphere import middle_longitude
 from tmgrid.physics.terrain_statistics import window_statistics

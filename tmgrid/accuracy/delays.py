@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tmgrid.accuracy.kept import Kept
+from tmgrid.accuracy.workspace import Workspace
 from tmgrid.physics.sphere import near_longitude
 
 _SAME_PLACE = (5e-4, 5e-4, 1.0)  # degrees and metres
@@ -29,9 +29,9 @@ class Site(NamedTuple):
 class Places:
     """A station keeps the position at which its series began, though later files give it a little differently."""
 
-    def __init__(self, kept: Kept) -> None:
-        self._kept = kept
-        self._known = np.reshape(kept.read("places").get("places", []), (-1, 3))
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._known = np.reshape(workspace.read("places").get("places", []), (-1, 3))
 
     def settle(self, station: str, lat: float, lon: float, height: float) -> Site:
         offsets = self._known - [lat, lon, height]
@@ -43,25 +43,27 @@ class Places:
         return Site(station, *near[0].tolist())
 
     def save(self) -> None:
-        self._kept.write("places", {"places": self._known.tolist()})
+        self._workspace.write("places", {"places": self._known.tolist()})
 
 
-def thinning(kept: Kept) -> int:
+def thinning(workspace: Workspace) -> int:
     """In seconds. Only the epochs on either side of its multiples are kept, which is all that interpolation uses."""
-    step = kept.recipe.time and kept.recipe.time.step
+    step = workspace.recipe.time and workspace.recipe.time.step
     return math.gcd(3600, int(step.total_seconds())) if step else 3600
 
 
-def write_part(kept: Kept, path: Path, delays: Iterable[tuple[Site, pd.DataFrame]], dropped: int) -> list[Site]:
+def write_part(
+    workspace: Workspace, path: Path, delays: Iterable[tuple[Site, pd.DataFrame]], dropped: int
+) -> list[Site]:
     sites, epochs, values = [], [np.empty(0, np.int64)], [np.empty(0)]
     for site, rows in delays:
         seconds, first = np.unique(rows["time"].to_numpy().astype("M8[s]").view("i8"), return_index=True)
-        edges = np.diff(seconds // thinning(kept), prepend=np.nan, append=np.nan) != 0
+        edges = np.diff(seconds // thinning(workspace), prepend=np.nan, append=np.nan) != 0
         needed = edges[:-1] | edges[1:]
         sites.append(site)
         epochs.append(seconds[needed])
         values.append(rows["ztd"].to_numpy()[first[needed]])
-    kept.write_arrays(
+    workspace.write_arrays(
         path,
         names=np.array([site.station for site in sites], str),
         places=np.array([site.place for site in sites]),

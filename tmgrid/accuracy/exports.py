@@ -1,13 +1,12 @@
 """A month's NetCDF file, map and GeoTIFF, made again when its record in `accuracy.zarr` changes."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from tmgrid.accuracy.kept import Kept, digest
+from tmgrid.accuracy.workspace import Workspace, digest
 from tmgrid.core.grid import Grid
 from tmgrid.core.layout import stamp
 from tmgrid.core.period import DAY, day_of
@@ -15,32 +14,29 @@ from tmgrid.storage.metadata import with_cf
 from tmgrid.storage.netcdf import write_netcdf
 from tmgrid.storage.store import open_dataset
 
-if TYPE_CHECKING:
-    import xarray as xr
 
-
-def _write_netcdf(kept: Kept, month: xr.Dataset, path: Path) -> None:
+def _write_netcdf(workspace: Workspace, month: xr.Dataset, path: Path) -> None:
     start = month["time"].values.astype("M8[M]")
     month = month.assign(time_bounds=(("time", "bounds"), np.column_stack([start, start + 1]).astype("M8[ns]")))
     month["time"].attrs["bounds"] = "time_bounds"
     for flags in (month["status"], month["unfamiliar"]):  # the store's JSON attributes have lost their types
         flags.attrs["flag_values"] = np.array(flags.attrs["flag_values"], flags.dtype)
-    write_netcdf(with_cf(month), path, kept.scratch)
+    write_netcdf(with_cf(month), path, workspace.scratch)
 
 
-def _write_map(kept: Kept, month: xr.Dataset, path: Path) -> None:
+def _write_map(workspace: Workspace, month: xr.Dataset, path: Path) -> None:
     from tmgrid.output.accuracy_map import save_accuracy_map
 
     label = month.attrs["accuracy_model"]
-    stations = kept.model(label).stations if kept.model_path(label).exists() else np.empty((0, 2))
-    save_accuracy_map(month.isel(time=0), stations, path, kept.scratch)
+    stations = workspace.model(label).stations if workspace.model_path(label).exists() else np.empty((0, 2))
+    save_accuracy_map(month.isel(time=0), stations, path, workspace.scratch)
 
 
-def _write_geotiff(kept: Kept, month: xr.Dataset, path: Path) -> None:
+def _write_geotiff(workspace: Workspace, month: xr.Dataset, path: Path) -> None:
     from tmgrid.output.geotiff import write_geotiff
 
     attrs = month.attrs | {"status": str(month["status"].item())}
-    write_geotiff(month["ztd_rms"].assign_attrs(step=month.attrs["resolution"]), path, attrs, kept.scratch)
+    write_geotiff(month["ztd_rms"].assign_attrs(step=month.attrs["resolution"]), path, attrs, workspace.scratch)
 
 
 _EXPORTS = {
@@ -57,17 +53,14 @@ def _read_month(store: Path, grid: Grid, month: np.datetime64, label: str) -> xr
 
 
 def update_exports(
-    kept: Kept, grid: Grid, store: Path, months: dict[str, dict[str, Any]], newest: np.datetime64
+    workspace: Workspace, grid: Grid, store: Path, months: dict[str, dict[str, Any]], newest: np.datetime64
 ) -> None:
     """Also removes those past `keep`, and stale ones in a format that the recipe has dropped."""
-    layout, output, name = kept.recipe.layout, kept.recipe.output, f"exports-{grid.label}"
-    made = kept.read(name)
+    layout, output, name = workspace.recipe.layout, workspace.recipe.output, f"exports-{grid.label}"
+    made = workspace.read(name)
     for key, record in sorted(months.items(), reverse=True):
-        month, signature, values = (
-            np.datetime64(key),
-            digest(record["model"], record["weather"], int(record["status"])),
-            None,
-        )
+        month, values = np.datetime64(key), None
+        signature = digest(record["model"], record["weather"], int(record["status"]))
         expired = output.keep is not None and month + 1 <= day_of(newest) + DAY - np.timedelta64(output.keep)
         for kind, (folder, suffix, write) in _EXPORTS.items():
             path = layout.folder(grid) / folder / layout.file_name(grid, "accuracy", stamp(month), suffix)
@@ -75,8 +68,8 @@ def update_exports(
             if kind in output.formats and not expired:
                 if stale or not path.exists():
                     values = _read_month(store, grid, month, record["model"]) if values is None else values
-                    write(kept, values, path)
+                    write(workspace, values, path)
                     made[path.name] = signature
-                    kept.write(name, made)
+                    workspace.write(name, made)
             elif path.exists() and (stale or expired):
                 path.unlink()

@@ -4,25 +4,25 @@ The store's attribute `accuracy_months` records each month's model, weather and 
 whole, so its values and that record always agree, and every other file is an export of it.
 """
 
-from __future__ import annotations
-
 import json
 import logging
-import shutil
 import time
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from tmgrid.accuracy.exports import update_exports
-from tmgrid.accuracy.kept import Kept, digest, remove_others
+from tmgrid.accuracy.grids import estimate_grids, land_nodes, terrain_features, weather_features
+from tmgrid.accuracy.workspace import Workspace, digest, remove_others
 from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.core.grid import Grid
 from tmgrid.core.time_axis import steps_between
 from tmgrid.core.variables import ACCURACY, Status
-from tmgrid.storage.files import atomic_path, file_stamp, read_json
+from tmgrid.models.accuracy.model import AccuracyModel
+from tmgrid.storage.files import read_json, write_if_changed
 from tmgrid.storage.metadata import check_format, product_attrs
 from tmgrid.storage.records import Records
 from tmgrid.storage.store import Store, open_dataset, write_zarr
@@ -31,30 +31,17 @@ log = logging.getLogger(__name__)
 Months = dict[str, dict[str, Any]]
 
 
-def _adopt(kept: Kept, path: Path) -> dict[str, Any]:
-    """Copy a model among those of the product's months, and describe it without loading it again each night."""
-    summary, stamp = kept.read("model"), f"{path} {path.is_file() and file_stamp(path)}"
-    if summary.get("stamp") != stamp or not kept.model_path(summary["label"]).exists():
-        from tmgrid.models.accuracy.model import AccuracyModel
-
-        model = AccuracyModel.load(path)
-        summary = {
-            "stamp": stamp,
-            "label": model.label,
-            "constants": model.provenance.refractivity_constants,
-            "every_season": model.seen_every_season,
-        }
-        if summary["constants"] == kept.recipe.constants:
-            if not kept.model_path(model.label).exists():
-                with atomic_path(kept.model_path(model.label), kept.scratch) as partial:
-                    shutil.copyfile(path, partial)
-            kept.write("model", summary)
-    if summary["constants"] != kept.recipe.constants:
+def _adopt(workspace: Workspace, path: Path) -> AccuracyModel:
+    """Load a model, and copy it among those of the product's months."""
+    model = AccuracyModel.load(path)
+    constants = model.provenance.refractivity_constants
+    if constants != workspace.recipe.constants:
         raise InputError(
-            f"{path}: was fitted with the refractivity constants {summary['constants']}, but the recipe uses "
-            f"{kept.recipe.constants}; fit a model to delays made with those, or build with the model's"
+            f"{path}: was fitted with the refractivity constants {constants}, but the recipe uses "
+            f"{workspace.recipe.constants}; fit a model to delays made with those, or build with the model's"
         )
-    return summary
+    write_if_changed(workspace.model_path(model.label), path.read_bytes(), workspace.scratch)
+    return model
 
 
 def complete_months(store: Store) -> dict[np.datetime64, int]:
@@ -77,9 +64,9 @@ def _made(path: Path) -> Months:
     return json.loads(attrs["accuracy_months"])
 
 
-def _write(kept: Kept, store: Store, path: Path, months: Months, new: dict[str, dict[str, np.ndarray]]) -> None:
-    import xarray as xr
-
+def _write(
+    workspace: Workspace, store: Store, path: Path, months: Months, new: dict[str, dict[str, np.ndarray]]
+) -> None:
     axis = np.arange(np.datetime64(min(months)), np.datetime64(max(months)) + 1)
     times, earlier = axis.astype("M8[ns]"), open_dataset(path) if path.exists() else None
     variables: dict[str, Any] = {}
@@ -96,64 +83,58 @@ def _write(kept: Kept, store: Store, path: Path, months: Months, new: dict[str, 
     dataset = xr.Dataset(variables, {"time": times, "lat": store.lat, "lon": store.lon})
     dataset["unfamiliar"].attrs = {"flag_values": np.array([0, 1], "f4"), "flag_meanings": "familiar unfamiliar"}
     labels = sorted({record["model"] for record in months.values()})
-    dataset.attrs = _attrs(kept, store, labels) | {"accuracy_months": json.dumps(months, sort_keys=True)}
-    write_zarr(dataset, path, kept.scratch)
+    dataset.attrs = _attrs(workspace, store, labels) | {"accuracy_months": json.dumps(months, sort_keys=True)}
+    write_zarr(dataset, path, workspace.scratch)
 
 
-def _attrs(kept: Kept, store: Store, labels: list[str]) -> dict[str, Any]:
-    origins = [kept.model(label).provenance for label in labels if kept.model_path(label).exists()]
+def _attrs(workspace: Workspace, store: Store, labels: list[str]) -> dict[str, Any]:
+    origins = [workspace.model(label).provenance for label in labels if workspace.model_path(label).exists()]
     simulated = "simulated" in store.attrs or any(origin.simulated for origin in origins)
-    title = f"{kept.recipe.name}: monthly accuracy of the zenith total delay{' (simulated)' * simulated}"
-    attrs = product_attrs(kept.recipe, title, [store.attrs["attribution"], *(each.attribution for each in origins)])
+    title = f"{workspace.recipe.name}: monthly accuracy of the zenith total delay{' (simulated)' * simulated}"
+    attrs = product_attrs(
+        workspace.recipe, title, [store.attrs["attribution"], *(each.attribution for each in origins)]
+    )
     marks = {"simulated": "Made from simulated data."} if simulated else {}
     return attrs | marks | {"accuracy_model": " ".join(labels)}
 
 
 def _estimate(
-    kept: Kept, grid: Grid, store: Store, label: str, due: list[str], deadline: float
+    workspace: Workspace, grid: Grid, store: Store, model: AccuracyModel, due: list[str], deadline: float
 ) -> dict[str, dict[str, np.ndarray]]:
-    from tmgrid.accuracy import grids
-
-    model, land = kept.model(label), grids.land_nodes(grid)
-    windows = model.provenance.window_km
-    terrain = grids.terrain_features(store, land, kept.surroundings(windows), windows)
+    land, windows = land_nodes(grid), model.provenance.window_km
+    terrain = terrain_features(store, land, workspace.surroundings(windows), windows)
     return {
-        month: grids.estimate_grids(
-            model, terrain.join(grids.weather_features(store, land, np.datetime64(month))), land
-        )
+        month: estimate_grids(model, terrain.join(weather_features(store, land, np.datetime64(month))), land)
         for month in sorted(due, reverse=True)
         if time.monotonic() < deadline
     }
 
 
-def update_months(kept: Kept, model_file: Path, *, refit: bool, deadline: float, unfinished: bool) -> None:
+def update_months(workspace: Workspace, model_file: Path, *, refit: bool, deadline: float, unfinished: bool) -> None:
     """A final month stays as it is, except with `refit`. None turns final while the calibration is `unfinished`."""
-    model, layout = _adopt(kept, model_file), kept.recipe.layout
-    best = Status.FINAL if model["every_season"] and not unfinished else Status.PRELIMINARY
-    left = 0
-    for grid in kept.recipe.grids:
+    model, layout = _adopt(workspace, model_file), workspace.recipe.layout
+    best = Status.FINAL if model.seen_every_season and not unfinished else Status.PRELIMINARY
+    label, left = model.label, 0
+    for grid in workspace.recipe.grids:
         store, path = Store.open(layout.store(grid)), layout.folder(grid) / "accuracy.zarr"
         assert store
         months, records = _made(path), Records(layout.folder(grid))
         wanted = {
-            str(month): {
-                "model": model["label"],
-                "weather": digest(records.revisions(month)),
-                "status": min(status, best),
-            }
+            str(month): {"model": label, "weather": digest(records.revisions(month)), "status": min(status, best)}
             for month, status in complete_months(store).items()
         }
         settled = {month for month, record in months.items() if record["status"] == Status.FINAL and not refit}
         due = [month for month, record in wanted.items() if month not in settled and months.get(month) != record]
-        if new := _estimate(kept, grid, store, model["label"], due, deadline) if due else {}:
+        new = _estimate(workspace, grid, store, model, due, deadline) if due else {}
+        if new:
             months |= {month: wanted[month] for month in new}
-            _write(kept, store, path, months, new)
-            log.info("accuracy: made %s at %g degrees with %s", _span(new), grid.step, model["label"])
+            _write(workspace, store, path, months, new)
+            log.info("accuracy: made %s at %g degrees with %s", _span(new), grid.step, label)
         elif not wanted:
             log.info("accuracy: no month has every step yet at %g degrees", grid.step)
         left += len(due) - len(new)
-        update_exports(kept, grid, path, months, store.times[-1])
+        update_exports(workspace, grid, path, months, store.times[-1])
     used = {record["model"] for path in layout.directory.glob("*/accuracy.zarr") for record in _made(path).values()}
-    remove_others(kept.model_path(model["label"]).parent, used | {model["label"]})
+    remove_others(workspace.model_path(label).parent, used | {label})
     if left:
         raise TryLaterError(f"{left} monthly grids are left for the next run")

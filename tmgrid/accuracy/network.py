@@ -1,43 +1,20 @@
 """A recipe's GNSS sources as one network, and its monthly samples."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from tmgrid.accuracy.delays import Places, Site, read_parts
-from tmgrid.accuracy.from_files import FromFiles
-from tmgrid.accuracy.kept import Kept
-from tmgrid.core.accuracy_recipe import GnssFiles, Ngl, SimulatedGnss
+from tmgrid.accuracy.file_source import FileSource
+from tmgrid.accuracy.ngl_source import NglSource
+from tmgrid.accuracy.pairs import at_steps, monthly_samples
+from tmgrid.accuracy.workspace import Workspace
+from tmgrid.core.accuracy_recipe import GnssFiles, SimulatedGnss
 from tmgrid.core.errors import TmgridError
 from tmgrid.sources.gnss import simulated
 from tmgrid.storage.series import StationValues, read_series
-
-
-class Source(Protocol):
-    """Methods that can fail in part return their problems. The others answer from what the product keeps."""
-
-    attribution: str
-
-    def find_stations(self, places: Places) -> list[str]: ...
-
-    def sites(self) -> list[Site]: ...
-
-    def fetch(self, years: list[int], deadline: float) -> list[str]: ...
-
-    def parts(self) -> list[Path]: ...
-
-
-def _source(kept: Kept, settings: GnssFiles | Ngl, number: int) -> Source:
-    if isinstance(settings, GnssFiles):
-        return FromFiles(kept, settings, number)
-    from tmgrid.accuracy.from_ngl import FromNgl
-
-    return FromNgl(kept, settings, number)
 
 
 def _rows(stations: pd.DataFrame, series: StationValues, gnss: np.ndarray) -> pd.DataFrame:
@@ -52,15 +29,21 @@ def _rows(stations: pd.DataFrame, series: StationValues, gnss: np.ndarray) -> pd
 
 
 class Network:
-    def __init__(self, kept: Kept) -> None:
-        self._kept, gnss = kept, kept.settings.gnss
-        self._sources = [_source(kept, each, n) for n, each in enumerate(gnss) if not isinstance(each, SimulatedGnss)]
+    """Methods that can fail in part return their problems. The others answer from the workspace."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, gnss = workspace, workspace.settings.gnss
+        self._sources = [
+            FileSource(workspace, each, number) if isinstance(each, GnssFiles) else NglSource(workspace, each)
+            for number, each in enumerate(gnss)
+            if not isinstance(each, SimulatedGnss)
+        ]
         self._simulated = sum(each.stations for each in gnss if isinstance(each, SimulatedGnss))
         self.simulated = bool(self._simulated)
         self.attribution = [source.attribution for source in self._sources] + [simulated.ATTRIBUTION] * self.simulated
 
     def find_stations(self) -> list[str]:
-        places, problems = Places(self._kept), []
+        places, problems = Places(self._workspace), []
         for source in self._sources:
             try:
                 problems += source.find_stations(places)
@@ -70,7 +53,7 @@ class Network:
 
     def stations(self) -> pd.DataFrame:
         if self.simulated:
-            return simulated.simulated_stations(self._kept.recipe.region, self._simulated)
+            return simulated.simulated_stations(self._workspace.recipe.region, self._simulated)
         first: dict[tuple[float, float, float], Site] = {}  # sources may spell one station's name differently
         for source in self._sources:
             for site in sorted(source.sites()):
@@ -79,23 +62,23 @@ class Network:
         return pd.DataFrame(sites, columns=Site._fields).astype(dict.fromkeys(Site._fields[1:], float))
 
     def fetch(self, years: list[int], deadline: float) -> list[str]:
-        return [f"accuracy: {problem}" for source in self._sources for problem in source.fetch(years, deadline)]
+        remote = [source for source in self._sources if isinstance(source, NglSource)]
+        return [f"accuracy: {problem}" for source in remote for problem in source.fetch(years, deadline)]
 
     def parts(self) -> list[list[Path]]:
         return [source.parts() for source in self._sources]
 
     def samples(self, days: np.ndarray) -> tuple[pd.DataFrame, Counter[str]]:
         """From the stored series on these days. Where sources share a station, later ones fill the first's gaps."""
-        from tmgrid.accuracy.training.pairs import at_steps, monthly_samples
-
-        stations, rules = self.stations(), self._kept.settings.pairs
+        stations, rules = self.stations(), self._workspace.settings.pairs
         sources = [read_parts(parts) for parts in self.parts()]
         columns = {Site(*row).place: column for column, row in enumerate(stations.itertuples(index=False))}
         delays = [(columns[site.place], held[site]) for held, _ in sources for site in held if site.place in columns]
         samples, dropped = [], Counter({"missing or implausible GNSS delays": sum(count for _, count in sources)})
         unpaired = {column for column, _ in delays}
-        for month in np.unique(months := days.astype("M8[M]")):
-            series = read_series(self._kept.recipe.layout.stations, stations, days[months == month])
+        months = days.astype("M8[M]")
+        for month in np.unique(months):
+            series = read_series(self._workspace.recipe.layout.stations, stations, days[months == month])
             times, gnss = series.times.astype("M8[ns]"), np.full(series.of("ztd").shape, np.nan)
             if self.simulated:
                 gnss = series.of("ztd") - simulated.simulated_errors(stations, times, series.of("es"))

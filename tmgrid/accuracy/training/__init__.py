@@ -1,32 +1,61 @@
-"""Fitting and judging models of `ztd_rms`."""
+"""Fitting models of `ztd_rms` to monthly samples, and writing them with their scores and report."""
 
-from __future__ import annotations
+import logging
+from pathlib import Path
 
-from typing import TYPE_CHECKING
+import numpy as np
+import pandas as pd
 
-from tmgrid.core.accuracy_recipe import AccuracyTrainingRecipe
+from tmgrid.accuracy.terrain import Surroundings, span, training_reach
+from tmgrid.accuracy.training.metrics import score
+from tmgrid.accuracy.training.report import write_accuracy_report
+from tmgrid.accuracy.training.study import Study
+from tmgrid.accuracy.training.tables import samples_of_tables
+from tmgrid.core.accuracy_recipe import FEWEST_PLACES, AccuracyTrainingRecipe
+from tmgrid.core.recipe_file import matching_files
+from tmgrid.models.accuracy.model import AccuracyModel, Provenance
+from tmgrid.models.accuracy.places import count_places, require_places
+from tmgrid.output.tables import check_output, write_table
+from tmgrid.storage.files import atomic_path
+from tmgrid.train.splits import TRAIN, label_rows
 
-if TYPE_CHECKING:
-    import pandas as pd
+log = logging.getLogger(__name__)
 
 
 def train_accuracy(recipe: AccuracyTrainingRecipe) -> pd.DataFrame:
-    """Write the recipe's model files, `metrics.csv`, `samples.csv` and `report.html`, and return the metrics."""
-    import numpy as np
-
-    from tmgrid.accuracy.training.experiment import Study, output_names, run_experiment
-    from tmgrid.accuracy.training.tables import samples_of_tables
-    from tmgrid.accuracy.training.terrain import Surroundings, span, training_reach
-    from tmgrid.core.recipe_file import matching_files
-    from tmgrid.models.accuracy.model import Provenance
-    from tmgrid.output.tables import check_output
-
+    """Run a training recipe on its tables of pairs, and return the metrics."""
     paths, directory = matching_files(recipe.data.paths), recipe.output.directory
-    for name in output_names(recipe):
+    for name in ["samples.csv", "metrics.csv", "report.html", *(f"{model.title}.nc" for model in recipe.models)]:
         check_output(directory / name, paths, (".csv", ".html", ".nc"))
     samples, dropped = samples_of_tables(paths, recipe.data.table, recipe.pairs)
     region = span(samples["lat"].to_numpy(), samples["lon"].to_numpy())
     surroundings = Surroundings.of(recipe.terrain, region, training_reach(recipe.windows))
     credit = "\n".join(filter(None, [recipe.data.attribution, surroundings.attribution]))
     provenance = Provenance(recipe.constants, np.array(recipe.windows, float), credit, recipe.data.simulated)
-    return run_experiment(Study(recipe.path.stem, recipe, samples, dropped, surroundings, provenance), directory)
+    return run_study(Study(recipe.path.stem, recipe, samples, dropped, surroundings, provenance), directory)
+
+
+def run_study(study: Study, directory: Path, scratch: Path | None = None) -> pd.DataFrame:
+    """Write the model files, `metrics.csv`, `samples.csv` and `report.html`, and return the metrics."""
+    plan = study.plan
+    for reason, count in study.dropped.items():
+        log.info("dropped %d %s", count, reason)
+    samples = study.surroundings.with_features(study.samples, plan.windows)
+    samples["test_set"] = label_rows(samples, plan.split, plan.seed)
+    training = samples[samples["test_set"] == TRAIN]
+    require_places(training, FEWEST_PLACES)
+    models = []
+    for settings in plan.models:
+        log.info("fitting %s to %d samples at %d places", settings.title, len(training), count_places(training))
+        models.append(AccuracyModel.fit(training, settings, study.provenance, plan.seed))
+    estimates = {model.name: model.predict(samples) for model in models}
+    metrics = score(samples, estimates)
+
+    for model in models:
+        model.save(directory / f"{model.name}.nc", scratch)
+    table = samples.assign(**{f"estimate_{name}": each["ztd_rms"] for name, each in estimates.items()})
+    for name, rows in (("samples.csv", table), ("metrics.csv", metrics)):
+        with atomic_path(directory / name, scratch) as partial:
+            write_table(rows.assign(data="simulated") if study.provenance.simulated else rows, partial)
+    write_accuracy_report(directory / "report.html", study, samples, models, estimates, metrics, scratch)
+    return metrics

@@ -42,11 +42,10 @@ def agreement(samples: pd.DataFrame) -> Figure:
     figure, sets = new_figure(height=5.2), sets_of(samples)
     panels = figure.subplots(2, len(sets), squeeze=False, height_ratios=[2, 1], sharex="row", sharey="row")
     top = 1.05 * max(samples["ztd_rms"].max(), samples["estimate"].max())
+    diagonal = np.array([0, top])
     reach = max(samples["error"].abs().max(), 1.2 * NEAR_ENOUGH)
     for (name, rows), scatter, histogram in zip(sets.items(), *panels):
-        scatter.fill_between(
-            [0, top], [-NEAR_ENOUGH, top - NEAR_ENOUGH], [NEAR_ENOUGH, top + NEAR_ENOUGH], color="0.93"
-        )
+        scatter.fill_between(diagonal, diagonal - NEAR_ENOUGH, diagonal + NEAR_ENOUGH, color="0.93")
         scatter.plot(rows["ztd_rms"], rows["estimate"], ".", color=COLOURS[name], markersize=3, alpha=0.5)
         scatter.axline((0, 0), slope=1, color="black", linewidth=0.6)
         scatter.set(xlim=(0, top), ylim=(0, top), xlabel="Observed RMS (mm)")
@@ -87,22 +86,16 @@ def station_maps(samples: pd.DataFrame, values: dict[str, pd.Series], label: str
     """A map for each series of values by station, on one colour scale."""
     sites = samples.groupby("station")[["lat", "lon"]].first()
     sites["lon"] = near_longitude(sites["lon"].to_numpy(), middle_longitude(sites["lon"].to_numpy()))
-    bounds = (
-        sites["lon"].min() - 2,
-        sites["lon"].max() + 2,
-        max(sites["lat"].min() - 2, -90),
-        min(sites["lat"].max() + 2, 90),
-    )
+    low, high = sites.min() - 2, sites.max() + 2
+    bounds = low["lon"], high["lon"], max(low["lat"], -90), min(high["lat"], 90)
     height = min(7.5 / len(values) * map_shape(*bounds), 4.2)
     figure = new_figure(max(len(values) * height / map_shape(*bounds), 3) + 1.5, height + 0.8)
     panels = figure.subplots(1, len(values), squeeze=False, sharey=True)[0]
     highest = max(each.max() for each in values.values())
     for axes, (title, each) in zip(panels, values.items()):
         frame_map(axes, *bounds)
-        where = sites.loc[each.index]
-        dots = axes.scatter(
-            where["lon"], where["lat"], 30, each, vmin=0, vmax=highest, edgecolor="0.2", lw=0.3, zorder=3
-        )
+        lat, lon = sites.loc[each.index].to_numpy().T
+        dots = axes.scatter(lon, lat, 30, each, vmin=0, vmax=highest, edgecolor="0.2", lw=0.3, zorder=3)
         axes.set_title(title, size=10)
     figure.colorbar(dots, ax=panels, label=label, shrink=0.8)
     return figure

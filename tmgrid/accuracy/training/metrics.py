@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tmgrid.accuracy.terrain import SCANNED_KM, Surroundings
 from tmgrid.train.splits import TEST_STATIONS, TEST_YEARS, TRAIN
 
 SETS = {TRAIN: "fitted", TEST_YEARS: "later year", TEST_STATIONS: "unseen stations"}
@@ -12,6 +13,17 @@ NEAR_ENOUGH = 5.0
 def correlation(first: pd.Series, second: pd.Series) -> float:
     """NaN if either is constant."""
     return float(first.corr(second)) if first.nunique() > 1 and second.nunique() > 1 else np.nan
+
+
+def window_scan(samples: pd.DataFrame, surroundings: Surroundings) -> pd.DataFrame:
+    """The correlation of each terrain statistic with the stations' yearly RMS, for each window (the rows, in km)."""
+    years = samples.groupby(["station", "lat", "lon", samples["time"].dt.year])["ztd_rms"]
+    yearly = years.agg(lambda monthly: (monthly**2).mean() ** 0.5).reset_index()
+    scan = {}
+    for size in SCANNED_KM:
+        statistics = pd.DataFrame(surroundings.statistics(yearly["lat"].to_numpy(), yearly["lon"].to_numpy(), size))
+        scan[size] = statistics.apply(correlation, second=yearly["ztd_rms"])
+    return pd.DataFrame(scan).T
 
 
 def station_rmse(samples: pd.DataFrame, error: pd.Series) -> pd.Series:

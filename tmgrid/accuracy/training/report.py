@@ -1,23 +1,17 @@
 """`report.html` of an accuracy experiment."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from tmgrid.accuracy.training import figures
-from tmgrid.accuracy.training.metrics import SETS, correlation, sets_of
-from tmgrid.accuracy.training.scan import window_scan
+from tmgrid.accuracy.training.metrics import SETS, correlation, sets_of, window_scan
+from tmgrid.accuracy.training.study import Study
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER, present
 from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.models.accuracy.rbf import Rbf
 from tmgrid.train.report import Chapter, Picture, Table, write_report
 from tmgrid.train.splits import TEST_STATIONS, TRAIN
-
-if TYPE_CHECKING:
-    from tmgrid.accuracy.training.experiment import Study
 
 _SIMULATED = "Simulated data. These figures show the method, and say nothing about the accuracy of real delays."
 _HEADINGS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tmgrid.accuracy.training.pairs import SITE, monthly_samples
+from tmgrid.accuracy.pairs import SITE, monthly_samples
 from tmgrid.core.accuracy_recipe import PairRules
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions

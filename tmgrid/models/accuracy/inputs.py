@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
 from tmgrid.physics.sphere import cartesian
 from tmgrid.physics.terrain_statistics import STATISTICS
@@ -38,10 +39,7 @@ def distinct_sites(samples: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    squares = points @ (-2 * centres.T)
-    squares += (points**2).sum(axis=1, keepdims=True)
-    squares += (centres**2).sum(axis=1)
-    return np.maximum(squares, 0, out=squares)
+    return cdist(points, centres, "sqeuclidean")
 
 
 @dataclass(frozen=True)

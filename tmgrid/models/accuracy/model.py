@@ -141,17 +141,14 @@ class AccuracyModel:
         """The columns of `ACCURACY`. A row that lacks a feature gets NaN."""
         features = features[[*self.weather_features.split(), *TERRAIN, "lat"]].astype(float)
         features["lon"] = near_longitude(features["lon"].to_numpy(), self.middle_longitude)
+        usable = np.isfinite(features.to_numpy()).all(axis=1)
         result = np.full((len(features), len(ACCURACY)), np.nan)
-        usable = np.flatnonzero(np.isfinite(features.to_numpy()).all(axis=1))
-        parts = [usable[start : start + _ROWS_AT_ONCE] for start in range(0, len(usable), _ROWS_AT_ONCE)]
-        with threadpool_limits(1):
-            estimates = run_all([partial(self._estimates, features, rows) for rows in parts])
-        for rows, values in zip(parts, estimates):
-            result[rows] = values
+        for start in range(0, len(features), _ROWS_AT_ONCE):
+            rows = start + np.flatnonzero(usable[start : start + _ROWS_AT_ONCE])
+            result[rows] = self._estimates(features.iloc[rows])
         return pd.DataFrame(result, index=features.index, columns=list(ACCURACY))
 
-    def _estimates(self, table: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
-        features = table.iloc[rows]
+    def _estimates(self, features: pd.DataFrame) -> np.ndarray:
         rms = self.estimator.predict(features)
         distance = arc(KDTree(cartesian(*self.stations.T)).query(positions(features))[0])
         nearness = at_station(distance)[:, None]

@@ -1,9 +1,12 @@
 """Grouping stations in space, so that a model is judged away from the stations that it was fitted to."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
-from tmgrid.models.accuracy.inputs import distinct_sites, positions
+from tmgrid.core.errors import InputError
+from tmgrid.models.accuracy.inputs import distinct_sites, positions, squared_distances
 
 PLACE_KM = 25.0
 BLOCK_KM = 300.0
@@ -13,16 +16,10 @@ def spread_out(points: np.ndarray, spacing: float, most: int | None = None) -> t
     """Some of the points, more than `spacing` apart and taken farthest first, and each point's nearest among them."""
     chosen = [0]
     nearest = np.zeros(len(points), int)
-    axes = np.ascontiguousarray(points.T)
-
-    def squared_distances_to(point: int) -> np.ndarray:
-        offsets = axes - axes[:, point, None]
-        return np.einsum("ap,ap->p", offsets, offsets)
-
-    squares = squared_distances_to(0)
+    squares = squared_distances(points[:1], points)[0]
     while squares.max() > spacing**2 and len(chosen) != most:
         chosen.append(int(squares.argmax()))
-        to_newest = squared_distances_to(chosen[-1])
+        to_newest = squared_distances(points[chosen[-1:]], points)[0]
         nearest[to_newest < squares] = len(chosen) - 1
         np.minimum(squares, to_newest, out=squares)
     return points[chosen], nearest
@@ -36,6 +33,15 @@ def places(samples: pd.DataFrame, spacing: float = PLACE_KM) -> np.ndarray:
 
 def count_places(samples: pd.DataFrame) -> int:
     return int(places(samples).max()) + 1 if len(samples) else 0
+
+
+def require_places(samples: pd.DataFrame, needed: int, notes: Iterable[str] = ()) -> None:
+    count = count_places(samples)
+    if count < needed:
+        raise InputError(
+            f"an accuracy model needs {needed} distinct places to train on, and there are {count} "
+            f"(stations with a month that counts, over {PLACE_KM:g} km apart)" + "".join(f"; {n}" for n in notes)
+        )
 
 
 def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray:

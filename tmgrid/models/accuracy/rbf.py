@@ -7,17 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tmgrid.core.accuracy_recipe import RbfSettings
+from tmgrid.models.accuracy import rbf_search
 from tmgrid.models.accuracy.clustering import unit_centres
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER, Scaling, distinct_sites, present, squared_distances
 from tmgrid.models.accuracy.places import deal, places
-from tmgrid.models.accuracy.rbf_search import (
-    Problem,
-    gaussians,
-    matching_ridge,
-    ridge_weights,
-    search_all,
-    search_widths,
-)
+from tmgrid.models.accuracy.rbf_search import Problem, gaussians, ridge_weights
 
 FEWEST_UNITS = 8
 SEARCH_FOLDS = 3
@@ -77,10 +71,10 @@ class Rbf:
         terrain = Units.of(_terrain(distinct_sites(samples)[0]), settings.terrain_units, settings.variance, rng)
         problem = _problem(weather, terrain, samples)
         if settings.search == "paper":
-            widths, weights = search_all(problem, settings, rng)
-            ridge = matching_ridge(problem, widths, weights)
+            widths, weights = rbf_search.search_all(problem, settings, rng)
+            ridge = rbf_search.matching_ridge(problem, widths, weights)
         else:
-            widths, ridge = search_widths(problem, deal(places(samples), SEARCH_FOLDS, rng), settings, rng)
+            widths, ridge = rbf_search.search_widths(problem, deal(places(samples), SEARCH_FOLDS, rng), settings, rng)
             weights = ridge_weights(problem, widths, ridge)
         return cls(weather, terrain, widths, weights, ridge, problem.target.mean(), problem.target.min())
 

@@ -1,7 +1,8 @@
 """The two ways to find the network's widths and weights. Both move a swarm through the widths' logarithms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -87,9 +88,15 @@ def matching_ridge(problem: Problem, widths: np.ndarray, weights: np.ndarray) ->
     return float(min(np.logspace(-7, 0, 15), key=mismatch))
 
 
+def _errors(error: Callable[[np.ndarray], float], positions: np.ndarray) -> np.ndarray:
+    """A task for each thread, since one for each particle would cost more than a small network does."""
+    shares = np.array_split(positions, thread_count())
+    return np.concatenate(run_all([partial(np.fromiter, map(error, share), float) for share in shares]))
+
+
 def _swarm(particles: int, iterations: int, max_speed: float) -> Swarm:
     """Inertia falls from 0.9 to 0.4 (Shi and Eberhart 1998)."""
-    drop = 0.5 / max(iterations, 1)
+    drop = 0.5 / iterations
     return Swarm(particles=particles, iterations=iterations, max_speed=max_speed, inertia=0.9, inertia_drop=drop)
 
 
@@ -102,29 +109,21 @@ def search_widths(
 
     def held_out_error(position: np.ndarray) -> float:
         widths, ridge = np.exp(position[:-1]), np.exp(position[-1])
-
-        def equations(table: _BySite) -> tuple[np.ndarray, ...]:
-            units = table.activations(widths)
-            return *units, *table.normal_equations(*units)
-
-        def error(table: _BySite, u: np.ndarray, v: np.ndarray, gram: np.ndarray, moment: np.ndarray) -> float:
-            return table.squared_error(u, v, _solve(all_grams - gram, all_moments - moment, ridge, f))
-
-        parts = run_all([partial(equations, table) for table in folds])
-        all_grams, all_moments = (reduce(np.add, [part[n] for part in parts]) for n in (2, 3))
+        units = [table.activations(widths) for table in folds]
+        grams, moments = zip(*(table.normal_equations(*both) for table, both in zip(folds, units)))
+        all_grams, all_moments = sum(grams), sum(moments)
         try:
-            return sum(run_all([partial(error, table, *part) for table, part in zip(folds, parts)]))
+            weights = [_solve(all_grams - gram, all_moments - moment, ridge, f) for gram, moment in zip(grams, moments)]
         except LinAlgError:
             return np.inf
+        return sum(table.squared_error(*both, each) for table, both, each in zip(folds, units, weights))
 
-    coarse = product((0.7, 1.4, 2.8), (0.7, 1.4, 2.8), (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1))
-    start = min((np.log(np.repeat(choice, (f, g, 1))) for choice in coarse), key=held_out_error)
+    choices = product((0.7, 1.4, 2.8), (0.7, 1.4, 2.8), (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1))
+    coarse = np.log([np.repeat(choice, (f, g, 1)) for choice in choices])
+    start = coarse[_errors(held_out_error, coarse).argmin()]
     reach = np.repeat((0.7, 1.5), (f + g, 1))
     swarm = _swarm(settings.particles or 10, settings.iterations or 12, 0.3)
-    best, _ = minimise(
-        lambda positions: np.array([held_out_error(position) for position in positions]),
-        *(start - reach, start + reach, swarm, rng, start),
-    )
+    best, _ = minimise(partial(_errors, held_out_error), start - reach, start + reach, swarm, rng, start)
     return np.exp(best[:-1]), float(np.exp(best[-1]))
 
 
@@ -137,12 +136,10 @@ def search_all(problem: Problem, settings: RbfSettings, rng: np.random.Generator
     def unpack(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.exp(position[: f + g]), (weight_unit * position[f + g :].reshape(f, g)).astype(np.float32)
 
-    def errors_of(positions: np.ndarray) -> list[float]:
-        return [table.squared_error(*table.activations(widths), weights) for widths, weights in map(unpack, positions)]
-
-    def errors(positions: np.ndarray) -> np.ndarray:
-        return np.concatenate(run_all([partial(errors_of, some) for some in np.array_split(positions, thread_count())]))
+    def error(position: np.ndarray) -> float:
+        widths, weights = unpack(position)
+        return table.squared_error(*table.activations(widths), weights)
 
     reach = np.ones(f + g + f * g)
     swarm = _swarm(settings.particles or 200, settings.iterations or 1000, 0.1)
-    return unpack(minimise(errors, -reach, reach, swarm, rng, np.zeros_like(reach))[0])
+    return unpack(minimise(partial(_errors, error), -reach, reach, swarm, rng, np.zeros_like(reach))[0])

@@ -64,6 +64,10 @@ class Range:
         return pd.DataFrame(self.scaling(values), columns=list(inputs), copy=False)
 
 
+def _bumps(points: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    return np.exp(-0.5 * squared_distances(points, knots).clip(max=100))  # smaller numbers underflow, slowly
+
+
 @dataclass(frozen=True)
 class Surface:
     """Columns whose sum, with independent coefficients, approximates a Gaussian process of unit length scale."""
@@ -74,15 +78,12 @@ class Surface:
     @classmethod
     def over(cls, points: np.ndarray) -> Self:
         knots = spread_out(points, 0.3, SURFACE_KNOTS)[0]
-        strengths, axes = np.linalg.eigh(np.exp(-0.5 * squared_distances(knots, knots)))
+        strengths, axes = np.linalg.eigh(_bumps(knots, knots))
         kept = strengths > 1e-5 * strengths[-1]
         return cls(knots, axes[:, kept] / np.sqrt(strengths[kept]))
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        bumps = squared_distances(points, self.knots)
-        np.minimum(bumps, 100, out=bumps)
-        bumps *= -0.5
-        return np.exp(bumps, out=bumps) @ self.whitening
+        return _bumps(points, self.knots) @ self.whitening
 
 
 def _lines_and_curves(scaled: pd.DataFrame) -> np.ndarray:

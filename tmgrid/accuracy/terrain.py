@@ -70,10 +70,7 @@ class Surroundings:
     def with_features(self, points: pd.DataFrame, window_km: Iterable[float]) -> pd.DataFrame:
         """A table with `lat` and `lon`, plus the five statistics in each of the two windows."""
         lat, lon = points["lat"].to_numpy(float), points["lon"].to_numpy(float)
-        return points.assign(
-            **{
-                f"{window}_{name}": values
-                for window, size in zip(WINDOWS, window_km)
-                for name, values in self.statistics(lat, lon, size).items()
-            }
-        )
+        features: dict[str, np.ndarray] = {}
+        for window, size in zip(WINDOWS, window_km):
+            features |= {f"{window}_{name}": values for name, values in self.statistics(lat, lon, size).items()}
+        return points.assign(**features)

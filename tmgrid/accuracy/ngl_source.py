@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tmgrid.accuracy.delays import Places, Site, write_part
-from tmgrid.accuracy.kept import Kept, digest, remove_others
+from tmgrid.accuracy.workspace import Workspace, digest, remove_others
 from tmgrid.core import period
 from tmgrid.core.accuracy_recipe import Ngl
 from tmgrid.core.errors import InputError, TryLaterError
@@ -27,20 +27,20 @@ def _stale(asked: str) -> bool:
     return bool(period.now() - np.datetime64(asked) >= np.timedelta64(ngl.REFRESH))
 
 
-class FromNgl:
+class NglSource:
     """A station once chosen stays, so that its past months keep counting after another has taken its cell."""
 
     attribution = ngl.ATTRIBUTION
 
-    def __init__(self, kept: Kept, source: Ngl, number: int) -> None:
-        self._kept, self._source = kept, source
-        self._state: dict[str, Any] = {"sites": {}, "years": {}, "chosen_for": ""} | kept.read("ngl")
+    def __init__(self, workspace: Workspace, source: Ngl) -> None:
+        self._workspace, self._source = workspace, source
+        self._state: dict[str, Any] = {"sites": {}, "years": {}, "chosen_for": ""} | workspace.read("ngl")
 
     def _part(self, key: str) -> Path:
-        return self._kept.folder / "ngl" / f"{key}.npz"
+        return self._workspace.folder / "ngl" / f"{key}.npz"
 
     def _period(self) -> tuple[np.datetime64, np.datetime64]:
-        recipe = self._kept.recipe
+        recipe = self._workspace.recipe
         first, last = recipe.time.bounds(period.now()) if recipe.time else (None, period.now())
         if first is None and (store := Store.open(recipe.layout.store(recipe.grids[0]))):
             return store.times[0], store.times[-1]
@@ -52,14 +52,13 @@ class FromNgl:
         purpose = digest(str(first)[:7], str(last)[:7], self._source.spacing, barren)
         if purpose == state["chosen_for"] and not _stale(state["chosen_at"]):
             return []
-        stations = ngl.list_stations(self._kept.recipe.region, self._source.url)
+        stations = ngl.list_stations(self._workspace.recipe.region, self._source.url)
         stations = stations[~stations["station"].isin(barren)]
-        for site in ngl.thin(stations, self._source.spacing, first, last, list(state["sites"]))[
-            list(Site._fields)
-        ].values:
+        chosen = ngl.thin(stations, self._source.spacing, first, last, list(state["sites"]))
+        for site in chosen[list(Site._fields)].values:
             state["sites"].setdefault(site[0], places.settle(*site))
         places.save()
-        self._kept.write("ngl", state | {"chosen_for": purpose, "chosen_at": str(period.now())})
+        self._workspace.write("ngl", state | {"chosen_for": purpose, "chosen_at": str(period.now())})
         return []
 
     def sites(self) -> list[Site]:
@@ -84,7 +83,7 @@ class FromNgl:
             part = digest(site, hashlib.sha256(archive.read_bytes()).digest())
             if not self._part(part).exists():
                 table = read_delays(archive)
-                write_part(self._kept, self._part(part), [(site, table)], table.attrs["dropped"])
+                write_part(self._workspace, self._part(part), [(site, table)], table.attrs["dropped"])
             cache.release(archive)
         self._state["years"][site.station] = years | {str(year): {"asked": str(period.now()), "part": part}}
 
@@ -103,8 +102,8 @@ class FromNgl:
             except (TryLaterError, InputError) as error:
                 problems.append(str(error))
                 failures += isinstance(error, TryLaterError)
-        self._kept.write("ngl", self._state)
-        remove_others(self._kept.folder / "ngl", {path.stem for path in self.parts()})
+        self._workspace.write("ngl", self._state)
+        remove_others(self._workspace.folder / "ngl", {path.stem for path in self.parts()})
         return problems
 
     def parts(self) -> list[Path]:

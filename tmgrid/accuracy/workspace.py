@@ -1,20 +1,16 @@
 """What the accuracy product remembers between runs. All of it is written whole, after the files that it speaks of."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from tmgrid.accuracy.terrain import Surroundings, training_reach
 from tmgrid.core.recipe import BuildRecipe
+from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.storage.files import atomic_path, read_json, write_json
-
-if TYPE_CHECKING:
-    from tmgrid.accuracy.training.terrain import Surroundings
-    from tmgrid.models.accuracy.model import AccuracyModel
 
 
 def digest(*parts: object) -> str:
@@ -27,7 +23,7 @@ def remove_others(folder: Path, stems: Collection[str]) -> None:
             path.unlink()
 
 
-class Kept:
+class Workspace:
     def __init__(self, recipe: BuildRecipe) -> None:
         assert recipe.accuracy
         self.recipe, self.settings = recipe, recipe.accuracy
@@ -50,14 +46,10 @@ class Kept:
         return self.calibration / "models" / f"{label}.nc"
 
     def model(self, label: str) -> AccuracyModel:
-        from tmgrid.models.accuracy.model import AccuracyModel
-
         return AccuracyModel.load(self.model_path(label))
 
     def surroundings(self, window_km: Collection[float]) -> Surroundings:
         """Read once, since a user's tiles may be many and a download may change."""
-        from tmgrid.accuracy.training.terrain import Surroundings, training_reach
-
         reach = training_reach(window_km)
         path = self.folder / f"terrain-{digest(reach, str(self.recipe.region), self.recipe.terrain.source)}.npz"
         if not path.exists():
