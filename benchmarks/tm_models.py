@@ -17,11 +17,12 @@ from benchmarks.harness import Case, command, python, scaled
 from benchmarks.products import each_added_day
 from tests.tm_rows import simulated_rows
 from tmgrid.models.optimisers import Steps
-from tmgrid.models.tm import FAMILIES, ranges
+from tmgrid.models.tm import ranges
+from tmgrid.models.tm.families import FAMILIES
 from tmgrid.models.tm.files import save_model
 from tmgrid.models.tm.fitting import fit_model
 from tmgrid.models.tm.model import POOLED, TmModel, table_readings
-from tmgrid.models.tm.networks import Misfit, PsoBp, forward
+from tmgrid.models.tm.networks import Misfit, PsoBp
 from tmgrid.sources import gpt3
 
 _PANDAS_BEVIS = """import sys, pandas
@@ -106,31 +107,6 @@ def _sklearn_network(model: TmModel) -> MLPRegressor:
     peer = MLPRegressor(hidden_layer_sizes=(len(hidden),), activation="tanh").partial_fit(np.eye(5), np.ones(5))
     peer.coefs_, peer.intercepts_ = [hidden[:, :-1].T.copy(), output[:-1, None]], [hidden[:, -1], output[-1:]]
     return peer
-
-
-def _network(model: TmModel) -> Iterator[Case]:
-    rows, peer = _rows(1_000_000), _sklearn_network(model)
-    x, layers = _scaled_inputs(model, rows), [model.stations[POOLED][name] for name in ("hidden", "output")]
-    few, many = (np.ascontiguousarray(x[:count].T, np.float32) for count in (100_000, 1_000_000))
-    yield Case(
-        "psobp: the network alone, 100,000 scaled rows",
-        lambda: forward(few, *layers),
-        "scikit-learn, same weights",
-        lambda: peer.predict(x[:100_000]),
-        faster=3,
-        tenfold=lambda: forward(many, *layers),
-    )
-    more_rows = cache(lambda: pd.concat([rows[list(model.inputs)]] * 10, ignore_index=True))
-    yield Case(
-        "psobp: predict a table of 1,000,000 rows",
-        lambda: model.predict(rows),
-        "scikit-learn, same weights",
-        lambda: peer.predict(x),
-        faster=3,
-        tenfold=lambda: model.predict(more_rows()),
-        prepare=more_rows,
-        note=_gap(model, rows, peer.predict(x)),
-    )
 
 
 def _svr() -> Case:
@@ -294,7 +270,6 @@ def cases(work: Path, real_data: Path) -> Iterator[Case]:
     psobp = _fit("psobp", 20_000)
     save_model(psobp, work / "psobp.nc")
     yield _psobp_fit(psobp)
-    yield from _network(psobp)
     yield _svr()
     yield from _grnn()
     yield _grid_day(psobp)

@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 
 import tmgrid
+from tmgrid import read_soundings
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics import humidity
 from tmgrid.physics.column import integrate_profiles
 from tmgrid.physics.constants import REFRACTIVITY, STANDARD_GRAVITY
-from tmgrid.sources.soundings import read_soundings
 
 COLUMNS = ["time", "lat", "lon", "height", "ps", "ts", "es", "tm", "land"]
 GFS = {"GFS October": "gfs.grb", "GFS January": "gfs.t12z.pgrbf120.2p5deg.grib2"}

@@ -15,8 +15,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from scripts.anomaly_rows import real_rows, region_folds
-from tmgrid.models import load_model
 from tmgrid.models.tm import anomaly, ranges
+from tmgrid.models.tm.files import load_model
 from tmgrid.models.tm.model import table_readings
 from tmgrid.sources.soundings.read import read_station_list
 

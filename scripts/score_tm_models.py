@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from scripts.anomaly_rows import real_rows, region_folds
-from tmgrid.models import load_model
-from tmgrid.models.tm import FAMILIES
+from tmgrid.models.tm.families import FAMILIES
+from tmgrid.models.tm.files import load_model
 from tmgrid.models.tm.fitting import fit_model
 
 SEEDS = range(10)

@@ -4,7 +4,8 @@ import sys
 
 from tests import fuzzing
 from tests.soundings import csv, igra, levels, new_page, old_page, station_list
-from tmgrid.sources.soundings.read import read_soundings, read_station_list
+from tmgrid import read_soundings
+from tmgrid.sources.soundings.read import read_station_list
 
 
 def _plausible(path):

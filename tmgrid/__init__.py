@@ -14,9 +14,9 @@ _EXPORTS = {
     "open_weather": "tmgrid.api.weather",
     "integrate": "tmgrid.api.weather",
     "terrain_height": "tmgrid.api.weather",
-    "read_soundings": "tmgrid.api.soundings",
-    "fetch_igra": "tmgrid.api.soundings",
-    "fetch_wyoming": "tmgrid.api.soundings",
+    "read_soundings": "tmgrid.integration.soundings",
+    "fetch_igra": "tmgrid.sources.soundings.fetch",
+    "fetch_wyoming": "tmgrid.sources.soundings.fetch",
     "points": "tmgrid.api.stations",
     "pwv": "tmgrid.api.stations",
     "read_table": "tmgrid.sources.tables",
@@ -26,7 +26,7 @@ _EXPORTS = {
     "TableOptions": "tmgrid.core.table_options",
     "train_models": "tmgrid.api.tm_models",
     "predict": "tmgrid.api.tm_models",
-    "load_model": "tmgrid.models",
+    "load_model": "tmgrid.models.tm.files",
     "TmgridError": "tmgrid.core.errors",
 }
 

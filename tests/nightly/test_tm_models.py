@@ -48,7 +48,7 @@ def test_models_added_later_come_from_the_store_and_equal_predict(tmp_path):
     before = stamps(tmp_path)
     script = (
         "import sys; from tmgrid.cli import main; from tmgrid.sources.gpt3 import _read; main(sys.argv[1:]);"
-        "print({'numba', 'sklearn', 'matplotlib'} & set(sys.modules), _read.cache_info().misses)"
+        "print({'sklearn', 'matplotlib'} & set(sys.modules), _read.cache_info().misses)"
     )
     quiet = subprocess.check_output([sys.executable, "-c", script, "build", tmp_path / "recipe.yaml"], text=True)
     assert quiet.endswith("set() 0\n") and stamps(tmp_path) == before

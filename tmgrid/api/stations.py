@@ -104,7 +104,7 @@ def pwv(
     an input has NaN and a `reason`. `ztd_sigma` (m) and `ps_sigma` (hPa) are the standard errors of the inputs.
     `product` is as in `points`.
     """
-    from tmgrid.models import load_model
+    from tmgrid.models.tm.files import load_model
     from tmgrid.sources.gnss import read_delays
     from tmgrid.sources.met import read_met
     from tmgrid.stations.water import PwvSettings, pwv_table

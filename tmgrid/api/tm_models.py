@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from tmgrid import models
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe_file import load_recipe, read_choice
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
+from tmgrid.models.tm.files import load_model
 from tmgrid.models.tm.model import TmModel
 from tmgrid.sources.tables import read_table
 
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 def train_models(recipe: str | Path) -> pd.DataFrame:
     """Run a training recipe, which writes model files, `metrics.csv` and `report.html`. Returns the metrics."""
+    # Training is loaded late, so that `predict` starts without Matplotlib.
     if read_choice(recipe, "target", ["tm", "ztd_rms"], "tm") == "ztd_rms":
         from tmgrid.accuracy.training import train_accuracy
         from tmgrid.core.accuracy_recipe import AccuracyTrainingRecipe
@@ -36,11 +37,27 @@ def train_models(recipe: str | Path) -> pd.DataFrame:
 def predict(
     model: str | Path | TmModel, table: str | Path | pd.DataFrame, options: TableOptions = DEFAULT_OPTIONS
 ) -> pd.DataFrame:
-    """The table, with our names and units, plus `tm_model` in K from a built-in model or a model file.
+    """Add a model's Tm to a table of surface readings.
 
-    `tm_model` is NaN where an input is missing or far outside the model's training range. The log says how often.
+    Parameters
+    ----------
+    model
+        `bevis`, `gpt3`, `anomaly`, a model file, or a loaded model.
+    table
+        A file or a DataFrame with the model's inputs, which is read as `options` say.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table in our names and units, plus `tm_model` in K. That is NaN where an input is missing or far outside
+        the model's training range, and the log says how often.
+
+    Examples
+    --------
+    >>> predict("bevis", pd.DataFrame({"ts": [280.0]}))["tm_model"].tolist()
+    [271.8]
     """
-    loaded = model if isinstance(model, TmModel) else models.load_model(model)
+    loaded = model if isinstance(model, TmModel) else load_model(model)
     rows = read_table(table, loaded.inputs, options)
     if "tm_model" in rows:
         label = "the table" if isinstance(table, pd.DataFrame) else table

@@ -4,11 +4,11 @@ import argparse
 import logging
 from pathlib import Path
 
-from tmgrid.api.soundings import read_soundings
 from tmgrid.core.errors import InputError
+from tmgrid.integration.soundings import read_soundings
 from tmgrid.output.tables import check_output, write_table
 from tmgrid.physics.constants import REFRACTIVITY
-from tmgrid.sources.soundings import is_sounding_file
+from tmgrid.sources.soundings.read import is_sounding_file
 
 log = logging.getLogger(__name__)
 

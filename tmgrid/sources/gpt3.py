@@ -11,14 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tmgrid.core.errors import InputError, TmgridError
+from tmgrid.physics.interpolation import bilinear_corners
+from tmgrid.sources.download import fetch, service_url
 from tmgrid.storage.files import file_stamp
 
 URL = "https://vmf.geo.tuwien.ac.at/codes"
 FILE_NAME = "gpt3_1.grd"
 MAX_BYTES = 100 * 10**6
 
-# The first of each quantity's five columns, and the factor to hPa, K, kg/kg and K/m.
-_SEASONAL = {"p": (2, 0.01), "t": (7, 1), "q": (12, 0.001), "lapse": (17, 0.001), "decrease": (34, 1), "tm": (39, 1)}
+# The first of each quantity's five columns, and the factor to hPa, K and kg/kg.
+_SEASONAL = {"p": (2, 0.01), "t": (7, 1), "q": (12, 0.001), "tm": (39, 1)}
 _HEIGHT = 23
 _READING = threading.Lock()
 
@@ -29,6 +31,14 @@ class Gpt3Grid(NamedTuple):
     step: float
     height: np.ndarray  # (node,), above the geoid
     seasonal: dict[str, np.ndarray]  # (5, node): the mean, then cosine and sine of the year and of the half year
+
+    def corners(self, lat: np.ndarray, lon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes around each place, and their weights, as (4, place)."""
+        parallels, meridians = np.arange(90 - self.step / 2, -90, -self.step), np.arange(self.step / 2, 360, self.step)
+        # As published: within half a step of a pole, the nearest cell stands alone.
+        lon = np.where(np.abs(lat) > parallels[0], (lon // self.step + 0.5) * self.step, lon)
+        rows, columns, weights = bilinear_corners(parallels, meridians, lat.astype(float), lon.astype(float))
+        return (rows * len(meridians) + columns).T, np.ascontiguousarray(weights.T, np.float32)
 
 
 @lru_cache(maxsize=2)
@@ -62,8 +72,6 @@ def grid_path() -> Path:
         if not path.is_file():
             raise InputError(f"{path}: no such file; TMGRID_GPT3_GRID should name gpt3_1.grd or gpt3_5.grd")
         return path
-    from tmgrid.sources.download import fetch, service_url
-
     try:
         return fetch(f"{service_url('gpt3', URL)}/{FILE_NAME}", f"gpt3/{FILE_NAME}", check=_read)
     except TmgridError as error:

@@ -13,7 +13,7 @@ from tmgrid.core.errors import TmgridError
 from tmgrid.core.period import Duration
 from tmgrid.core.recipe import BuildRecipe, ConstantsName
 from tmgrid.core.recipe_file import Section
-from tmgrid.models import load_model
+from tmgrid.models.tm.files import load_model
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.slab import carrying_error

@@ -1,21 +1,19 @@
 """A self-contained HTML page from text, tables and figures. All text is escaped."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import jinja2
+import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 
 from tmgrid import __version__
 from tmgrid.storage.files import write_if_changed
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -43,14 +41,10 @@ class Chapter:
 
 def new_figure(width: float = 9, height: float = 3.6) -> Figure:
     """In inches, and without pyplot, which is not thread-safe."""
-    from matplotlib.figure import Figure
-
     return Figure(figsize=(width, height), dpi=110, layout="constrained")
 
 
 def _png(figure: Figure) -> str:
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
     buffer = io.BytesIO()
     FigureCanvasAgg(figure).print_png(buffer, pil_kwargs={"compress_level": 3})  # savefig would draw it twice
     return base64.b64encode(buffer.getvalue()).decode()
@@ -64,8 +58,6 @@ def write_report(
     path: Path, title: str, chapters: Sequence[Chapter], *, notice: str = "", scratch: Path | None = None
 ) -> None:
     """`notice` stands out under the title, for what no reader should miss."""
-    import jinja2
-
     template = jinja2.Template(resources.files(__package__).joinpath("report.html").read_text(), autoescape=True)
     page = template.render(
         title=title, notice=notice, chapters=chapters, png=_png, table_html=_table_html, version=__version__

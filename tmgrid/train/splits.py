@@ -2,6 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.training_recipe import Split
@@ -24,10 +27,6 @@ def _named(wanted: str, stations: list[str]) -> list[str]:
 
 def _sites(table: pd.DataFrame) -> pd.Series:
     """A number for each station, in the order of their names. Those at one place or with one WMO number share it."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-    from scipy.spatial import KDTree
-
     places = table[["station", "lat", "lon"]].round(3).drop_duplicates().astype({"station": str})
     places = places.sort_values("station", ignore_index=True)
     near = KDTree(cartesian(places["lat"].to_numpy(), places["lon"].to_numpy())).query_pairs(

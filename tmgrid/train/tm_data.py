@@ -14,8 +14,10 @@ from tmgrid.core import training_recipe as section
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import load_recipe, matching_files
+from tmgrid.integration.soundings import read_soundings
 from tmgrid.models.tm import ranges
-from tmgrid.sources import soundings
+from tmgrid.sources.soundings.fetch import fetch_igra, fetch_wyoming
+from tmgrid.sources.soundings.read import is_sounding_file
 from tmgrid.sources.tables import read_table
 from tmgrid.sources.terrain.bundled import land_fraction
 from tmgrid.storage.store import Store
@@ -40,13 +42,13 @@ def _place_names(lat: np.ndarray, lon: np.ndarray) -> list[str]:
 
 
 def _from_soundings(paths: Sequence[Path], attribution: str, station_list: Path | None = None) -> TrainingRows:
-    table, rejected = soundings.read_soundings(paths, station_list=station_list)
+    table, rejected = read_soundings(paths, station_list=station_list)
     return TrainingRows(table, attribution, Counter({f"rejected: {why}": count for why, count in rejected.items()}))
 
 
 def _from_files(data: section.TrainingFiles, needed: Sequence[str]) -> TrainingRows:
     paths = matching_files(data.paths)
-    profiles = [path for path in paths if path.is_dir() or soundings.is_sounding_file(path)]
+    profiles = [path for path in paths if path.is_dir() or is_sounding_file(path)]
     rows = _from_soundings(profiles, "", data.station_list) if profiles else TrainingRows(pd.DataFrame())
     tables = [rows.table] if profiles else []
     for table in (read_table(path, needed, data.table) for path in paths if path not in profiles):
@@ -67,7 +69,7 @@ def _sample(store: Store, step: float, data: section.BuiltProduct, rng: np.rando
     nodes = {"lat": store.lat[rows], "lon": store.lon[columns], "height": store.height[rows, columns]}
     places = pd.DataFrame(nodes).assign(station=_place_names(nodes["lat"], nodes["lon"]))
     wanted = np.zeros(len(store.status), bool)
-    wanted[rng.permutation(np.flatnonzero(store.status))[: data.max_rows // len(places)]] = True
+    wanted[rng.permutation(np.flatnonzero(store.status > 0))[: data.max_rows // len(places)]] = True
     days = [day for day in store.days() if wanted[store.day_slice(day)].any()]
     table = places.iloc[np.tile(places.index, wanted.sum())].assign(time=np.repeat(store.times[wanted], len(places)))
     for name in _MEASURED:
@@ -85,7 +87,7 @@ def _from_product(data: section.BuiltProduct, seed: int, caller: BuildRecipe | N
     if (step := data.resolution or max(grids)) not in grids:
         raise RecipeError(f"{data.recipe}: has no resolution {step:g}")
     store = Store.open(recipe.layout.store(grids[step]))
-    if store is None or not store.status.any():
+    if store is None or not (store.status > 0).any():
         raise InputError(f"{data.recipe}: nothing is built yet; run tmgrid build on it first")
     notice = "Its ts and es come from pressure levels, and differ from readings at 2 m."
     notice = f"{store.attrs.get('simulated', '')} The rows are from a built product. {notice}".strip()
@@ -101,11 +103,9 @@ def _read(
     if isinstance(data, section.BuiltProduct):
         return _from_product(data, seed, caller)
     if isinstance(data, section.WyomingSoundings):
-        paths = soundings.fetch_wyoming(**data.model_dump(exclude={"source"}), deadline=deadline)
+        paths = fetch_wyoming(**data.model_dump(exclude={"source"}), deadline=deadline)
         return _from_soundings(paths, "Soundings: national weather services, by way of the University of Wyoming.")
-    paths = soundings.fetch_igra(
-        stations=data.stations, region=data.region, years=data.years, url=data.url, deadline=deadline
-    )
+    paths = fetch_igra(stations=data.stations, region=data.region, years=data.years, url=data.url, deadline=deadline)
     rows = _from_soundings(paths, "Soundings: NOAA's Integrated Global Radiosonde Archive, version 2.")
     rows.table = rows.table[rows.table["time"].dt.year.isin(data.years)]
     rows.left_out = Counter({f"{why} (in all years)": count for why, count in rows.left_out.items()})
@@ -122,8 +122,8 @@ def training_rows(
     """A row for each station and time that has every input, in a fixed order. The others are counted."""
     needed = list(dict.fromkeys([*ALWAYS_NEEDED, *inputs]))
     rows = _read(data, needed, seed, caller, deadline)
-    kept = [name for name in dict.fromkeys(["station", *needed, *_MEASURED]) if name in rows.table]
-    table = rows.table[kept].reset_index(drop=True)
+    columns = [name for name in dict.fromkeys(["station", *needed, *_MEASURED]) if name in rows.table]
+    table = rows.table[columns].reset_index(drop=True)
     for name in ("station", *needed):
         usable = table[name].between(*ranges.POSSIBLE[name]) if name in ranges.POSSIBLE else table[name].notna()
         rows.left_out[f"no usable {name}"] += int((~usable).sum())

@@ -11,18 +11,8 @@ from matplotlib.figure import Figure
 from tmgrid.output.map_frame import frame_map, map_shape
 from tmgrid.train.report import new_figure
 
-_COLOURS = (
-    "#7f7f7f",
-    "#e69f00",
-    "#0072b2",
-    "#009e73",
-    "#cc79a7",
-    "#56b4e9",
-    "#8c564b",
-    "#6a3d9a",
-    "#d7191c",
-    "#bcbd22",
-)
+_COLOURS = ["#7f7f7f", "#e69f00", "#0072b2", "#009e73", "#cc79a7"]
+_COLOURS += ["#56b4e9", "#8c564b", "#6a3d9a", "#d7191c", "#bcbd22"]
 _MARKERS = "osD^v<>PX*h"
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tmgrid.storage.files import write_if_changed
 from tmgrid.train.report import Chapter, Picture, Table, write_report
+from tmgrid.train.tm_figures import profiles
 
 HEIGHT_CLASS = 500  # m
 
@@ -59,8 +60,6 @@ def _chapter(scores: pd.DataFrame, by: str, drawn: bool) -> Chapter:
         Table(cells.rename_axis(index=label, columns=None).reset_index(), "RMSE (bias), K.")
     ]
     if drawn:
-        from tmgrid.train.tm_figures import profiles
-
         blocks.insert(0, Picture(profiles(bias, rmse, label), "The same as in the table below."))
     return Chapter(label, blocks)
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tmgrid.core.recipe_file import RecipeFile
 from tmgrid.core.training_recipe import Split, TrainingData, TrainingOutput, distinct_titles, spelt_out
-from tmgrid.models.tm import FAMILIES
+from tmgrid.models.tm.families import FAMILIES
 from tmgrid.models.tm.family import Family
 
 if TYPE_CHECKING:

@@ -6,10 +6,9 @@ from scripts import anomaly_rows, fit_anomaly, score_tm_models
 from tests.standins import serve_files
 from tests.tm_rows import simulated_rows, use_gpt3_grid, write_gpt3_grid
 from tmgrid.core.errors import InputError, TryLaterError
-from tmgrid.models import load_model
 from tmgrid.models.tm import anomaly
+from tmgrid.models.tm.files import load_model
 from tmgrid.models.tm.fitting import fit_model
-from tmgrid.models.tm.gpt3 import climate
 from tmgrid.sources import gpt3
 
 
@@ -21,12 +20,6 @@ def test_gpt3_meets_the_test_vectors(step, real_data, monkeypatch):
     tolerance = np.where(np.abs(lat) > 89, 0.2, 0.011)
     tm = load_model("gpt3").predict(pd.DataFrame({"time": time, "lat": lat, "lon": lon}))
     assert len(tm) and (np.abs(tm - vectors.Tm_K) < tolerance).all()
-
-    # Only these vectors give the geoid's height. Pressure's five coefficients are each rounded to 0.01 hPa.
-    if step == 1:
-        found = climate(time.values, lat, lon, (vectors.h_ell_m - vectors.undu_m).values)
-        for name, expected in {"ps": vectors.p_hPa, "ts": vectors.T_degC + 273.15, "es": vectors.e_hPa}.items():
-            assert (np.abs(found[name] - expected) < tolerance + 0.01 * (name == "ps")).all(), name
 
 
 def test_gpt3_between_nodes_across_greenwich_and_at_the_pole(tmp_path, monkeypatch):

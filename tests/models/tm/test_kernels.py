@@ -7,16 +7,11 @@ from scipy.special import softmax
 from sklearn.svm import SVR
 
 from tests.tm_rows import simulated_rows
-from tmgrid.models.tm import FAMILIES
+from tmgrid.models.tm.families import FAMILIES
 from tmgrid.models.tm.family import day_of_year
 from tmgrid.models.tm.fitting import fit_model
 from tmgrid.models.tm.neighbours import gaussian_means, leaf_order
-from tmgrid.models.tm.networks import Misfit, forward, layers
-
-
-def test_tanh_everywhere():
-    x = np.r_[np.linspace(-12, 12, 10_001), 1e30, -np.inf, np.nan].astype(np.float32)
-    np.testing.assert_allclose(forward(x[None], np.array([[1, 0]]), np.array([1, 0])), np.tanh(x), atol=4e-7, rtol=0)
+from tmgrid.models.tm.networks import Misfit, layers
 
 
 def test_network_and_its_derivatives():

@@ -8,9 +8,8 @@ import xarray as xr
 
 from tests.tm_rows import NOISE, simulated_rows, use_gpt3_grid
 from tmgrid.core.errors import InputError, RecipeError
-from tmgrid.models import load_model
-from tmgrid.models.tm import FAMILIES
-from tmgrid.models.tm.files import save_model
+from tmgrid.models.tm.families import FAMILIES
+from tmgrid.models.tm.files import load_model, save_model
 from tmgrid.models.tm.fitting import fit_model, monthly_means
 from tmgrid.models.tm.folds import assign_folds
 
@@ -18,6 +17,7 @@ ROWS = simulated_rows(6, step="37h")
 TRAINING, TEST = (ROWS[ROWS.time.dt.year == year] for year in (2015, 2016))
 FITTED = [name for name, family in FAMILIES.items() if family.dimensions]
 QUICK = {"svr": {"c": [1, 4], "gamma": 0.25}}
+ROOMY = {"mlp": {"units": 8}}  # four units cannot follow this climate to its noise, from every start
 
 
 @pytest.fixture(autouse=True)
@@ -35,11 +35,11 @@ def rmse(model, rows=TEST):
 
 @pytest.mark.parametrize("name", FITTED)
 def test_a_model_learns_repeats_itself_and_survives_its_file(name, tmp_path):
-    model = fit(name)
+    model = fit(name, **ROOMY.get(name, {}))
     line = np.polyval(np.polyfit(TRAINING.ts, TRAINING.tm, 1), TEST.ts)
     limit = 1.2 * NOISE if name in ("mlp", "bp", "psobp") else 1.001 * np.sqrt(np.mean((line - TEST.tm) ** 2))
     assert 0.9 * NOISE < rmse(model) < limit
-    save_model(fit(name), tmp_path / "model.nc")
+    save_model(fit(name, **ROOMY.get(name, {})), tmp_path / "model.nc")
     np.testing.assert_array_equal(load_model(tmp_path / "model.nc").predict(TEST), model.predict(TEST))
     assert model.predict(TEST[:0]).shape == (0,)
 

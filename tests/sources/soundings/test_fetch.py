@@ -7,9 +7,9 @@ import pytest
 from tests.soundings import csv, igra, levels, station_list
 from tests.standins import Reply, serve_files
 from tests.standins.era5 import Clock
+from tmgrid import fetch_igra, fetch_wyoming, read_soundings
 from tmgrid.core.errors import InputError, RecipeError, TryLaterError
 from tmgrid.sources import download
-from tmgrid.sources.soundings import fetch_igra, fetch_wyoming, read_soundings
 
 STATIONS = [
     ("CHM00059758", 20, 110.25, 70, 1956, 2024),

@@ -13,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.soundings import FORMATS, TIME, csv, igra, levels, new_page, old_page, station_list
+from tmgrid import read_soundings
 from tmgrid.core.errors import InputError
 from tmgrid.sources import archives
-from tmgrid.sources.soundings import is_sounding_file, read_soundings
 from tmgrid.sources.soundings.profiles import nominal_time
+from tmgrid.sources.soundings.read import is_sounding_file
 
 GOOD = levels()
 VALUES = ["lat", "lon", "height", "ps", "ts", "es", "tm", "pwv", "zhd", "zwd", "ztd"]

@@ -5,7 +5,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from tmgrid.sources.soundings import read_soundings
+from tmgrid import read_soundings
 
 
 @pytest.fixture

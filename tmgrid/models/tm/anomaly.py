@@ -4,25 +4,21 @@ Place and season come from the climatology, so the coefficients describe weather
 `scripts/fit_anomaly.py` fits the shipped ones and scores each term on held-out data.
 """
 
-from __future__ import annotations
-
 import json
 from functools import cache
 from importlib import resources
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from tmgrid.models.tm import residuals
 from tmgrid.models.tm.family import Family, FixedInputs, Parameters, Readings, day_of_year
 from tmgrid.models.tm.folds import assign_folds
-from tmgrid.models.tm.gpt3 import Corners, in_season, waves
+from tmgrid.models.tm.gpt3 import Climate, in_season, waves
 from tmgrid.physics.constants import EPSILON, LAPSE_RATE
 from tmgrid.physics.humidity import saturation_over_water
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TM_LAPSE_RATE = 0.005  # K/m; the term `rise` refines it
 _VAPOUR_SCALE_HEIGHT = 2200.0  # m
@@ -102,10 +98,11 @@ class Anomaly(Family):
 
     def features(self, readings: Readings) -> Readings:
         time, lat, lon, ts = (readings[name] for name in ("time", "lat", "lon", "ts"))
-        corners, season = Corners(lat, lon), waves(time)
-        t, q, tm = (corners.blend(corners.coefficients(quantity)) for quantity in ("t", "q", "tm"))
-        pressure = corners.blend(corners.grid.seasonal["p"][0, corners.nodes])
-        rise, land = readings["height"] - corners.blend(corners.height), corners.blend(np.abs(corners.height) > 1)
+        climate, season = Climate(lat, lon), waves(time)
+        t, q, tm = (climate.coefficients(quantity) for quantity in ("t", "q", "tm"))
+        pressure = climate.coefficients("p")[0]
+        rise = readings["height"] - climate.interpolate(climate.grid.height)
+        land = climate.interpolate(np.abs(climate.grid.height) > 1)
 
         seasonal_t = in_season(t, season)
         usual_t = seasonal_t - LAPSE_RATE * rise

@@ -1,20 +1,13 @@
-"""What a kind of Tm model must supply.
-
-Families are imported by every build, so they import Numba, pandas and scikit-learn only inside methods.
-"""
-
-from __future__ import annotations
+"""What a kind of Tm model must supply."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from tmgrid.core.training_recipe import ModelSettings
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # Arrays by name that broadcast together. From a table they are all (row,). From a grid, `time` is (step, 1),
 # `lat`, `lon` and `height` are (node,), and `ts`, `es` and `ps` are (step, node).
@@ -45,18 +38,8 @@ Candidates = Annotated[
 
 
 def day_of_year(time: np.ndarray) -> np.ndarray:
-    """Fractional: 1 January at 00:00 is 1. Exact from 1901 to 2099, and far quicker than NumPy's calendar."""
-    tick = np.diff(np.arange(2).astype(time.dtype))[0]
-    day = time.view(np.int64) * (tick / np.timedelta64(1, "D"))
-    day += 365 + 1e-9  # from 1969 on, every fourth year is long
-    whole = np.empty_like(day)
-    np.floor(np.multiply(day, 1 / 1461, out=whole), out=whole)
-    day -= np.multiply(whole, 1461, out=whole)
-    np.floor(np.multiply(day, 1 / 365, out=whole), out=whole).clip(0, 3, out=whole)
-    day -= np.multiply(whole, 365, out=whole)
-    day += 1
-    day[np.isnat(time)] = np.nan
-    return day
+    """Fractional: 1 January at 00:00 is 1."""
+    return 1 + (time - time.astype("M8[Y]")) / np.timedelta64(1, "D")
 
 
 class Family(ModelSettings):

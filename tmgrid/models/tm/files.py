@@ -1,7 +1,5 @@
 """Tm models by name, and to and from model files."""
 
-from __future__ import annotations
-
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -11,7 +9,8 @@ from pydantic import ValidationError
 
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.models.model_file import ModelArrays, read_model_arrays, write_model_file
-from tmgrid.models.tm import FAMILIES, ranges
+from tmgrid.models.tm import ranges
+from tmgrid.models.tm.families import FAMILIES
 from tmgrid.models.tm.family import Family, Parameters
 from tmgrid.models.tm.model import POOLED, TmModel
 
@@ -91,6 +90,13 @@ def read_model(path: Path, name: str = "") -> TmModel:
 
 
 def load_model(name_or_path: str | Path) -> TmModel:
+    """Load `bevis`, `gpt3` or `anomaly` by name, or a Tm model from a file that `tmgrid train` wrote.
+
+    Examples
+    --------
+    >>> load_model("bevis").inputs
+    ('ts',)
+    """
     path = Path(name_or_path).expanduser()
     is_name = isinstance(name_or_path, str) and name_or_path.isidentifier()
     if is_name and (str(path).lower() in FAMILIES or not path.is_file()):

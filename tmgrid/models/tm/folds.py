@@ -1,13 +1,7 @@
 """Folds for searches and early stopping. They are cut from training rows only."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
-
-if TYPE_CHECKING:
-    import pandas as pd
+import pandas as pd
 
 
 def assign_folds(rows: pd.DataFrame, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -18,44 +18,20 @@ def in_season(coefficients: np.ndarray, season: list[np.ndarray]) -> np.ndarray:
     return sum((amplitude * wave for amplitude, wave in zip(coefficients[1:], season)), coefficients[0])
 
 
-class Corners:
-    """The four nodes of the grid around each of some places."""
+class Climate:
+    """GPT3's grid, interpolated bilinearly to some places."""
 
     def __init__(self, lat: np.ndarray, lon: np.ndarray) -> None:
         self.grid = gpt3.read_grid(gpt3.grid_path())
-        rows = round(180 / self.grid.step)
-        row, column = (90 - lat.astype(float)) / self.grid.step - 0.5, lon.astype(float) / self.grid.step - 0.5
-        polar = (row < 0) | (row > rows - 1)  # within half a step of a pole, the nearest cell stands alone
-        row, column = row.clip(0, rows - 1), np.where(polar, np.floor(column + 0.5), column)
-        down, right = row % 1, column % 1
-        top, left = (np.floor(np.where(np.abs(at) < 1e6, at, 0)).astype(int) for at in (row, column))
-        starts = top * 2 * rows, np.minimum(top + 1, rows - 1) * 2 * rows
-        self.nodes = np.array([start + at % (2 * rows) for start in starts for at in (left, left + 1)])
-        self.weights = np.array([a * b for a in (1 - down, down) for b in (1 - right, right)], np.float32)
+        self._nodes, self._weights = self.grid.corners(lat, lon)
 
-    @property
-    def height(self) -> np.ndarray:
-        return self.grid.height[self.nodes]
+    def interpolate(self, values: np.ndarray) -> np.ndarray:
+        """From (..., node) to (..., place)."""
+        return (values.take(self._nodes, axis=-1) * self._weights).sum(axis=-2)
 
     def coefficients(self, quantity: str) -> np.ndarray:
-        """(5, corner, place)"""
-        return self.grid.seasonal[quantity].take(self.nodes, axis=1)
-
-    def blend(self, values: np.ndarray) -> np.ndarray:
-        """Bilinear interpolation of (..., corner, place)."""
-        return (values * self.weights).sum(axis=-2)
-
-
-def climate(time: np.ndarray, lat: np.ndarray, lon: np.ndarray, height: np.ndarray) -> dict[str, np.ndarray]:
-    """GPT3's `ps`, `ts`, `es` and `tm` as published, at rows of places and times. Tm takes no account of height."""
-    corners, season = Corners(lat, lon), waves(time)
-    at = {quantity: in_season(corners.coefficients(quantity), season) for quantity in corners.grid.seasonal}
-    rise = height - corners.height
-    thinning = np.exp(-9.80665 * 0.028965 * rise / (8.3143 * at["t"] * (1 + 0.6077 * at["q"])))
-    vapour = at["q"] * at["p"] / (0.622 + 0.378 * at["q"])
-    values = {"ps": at["p"] * thinning, "ts": at["t"] + at["lapse"] * rise, "tm": at["tm"]}
-    values["es"] = vapour * thinning ** (at["decrease"] + 1)
-    return {name: corners.blend(value) for name, value in values.items()}
+        """(5, place)"""
+        return self.interpolate(self.grid.seasonal[quantity])
 
 
 class Gpt3(Family):
@@ -67,5 +43,4 @@ class Gpt3(Family):
         return {"rmse": np.array(4.0)}  # over land, in the scores that scripts/fit_anomaly.py prints
 
     def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
-        corners = Corners(features["lat"], features["lon"])
-        return in_season(corners.blend(corners.coefficients("tm")), waves(features["time"]))
+        return in_season(Climate(features["lat"], features["lon"]).coefficients("tm"), waves(features["time"]))

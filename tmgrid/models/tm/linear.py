@@ -1,16 +1,12 @@
 """Least squares on Ts alone, or on ps, Ts and es (Li Songqing et al.)."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 
 from tmgrid.models.tm import ranges
 from tmgrid.models.tm.family import Inputs, Parameters, Readings, Regression
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Linear(Regression):

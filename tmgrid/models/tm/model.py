@@ -1,23 +1,19 @@
 """A Tm model that is ready for use. Tables and grids pass through the same code and the same guards."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.parallel import run_all
 from tmgrid.models.tm import ranges
 from tmgrid.models.tm.family import Family, Parameters, Readings
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +24,6 @@ _STEPS = 24  # of a grid at a time
 
 def table_readings(table: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, np.ndarray]:
     """A table's columns as arrays, with times in UTC."""
-    import pandas as pd
-
     if absent := [name for name in columns if name not in table]:
         raise InputError(f"the table has no column {', '.join(absent)}; the model needs {', '.join(columns)}")
     readings = {}
@@ -93,7 +87,16 @@ class TmModel:
             log.warning(f"{self.name}: {share} are NaN, far outside the model's range ({causes}){note}")
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
-        """Tm in K for each row. NaN where an input is, or lies far outside the training range; the log counts those."""
+        """Tm in K for each row of a table that has our names and units.
+
+        It is NaN where an input is, or lies far outside the training range; the log counts those rows.
+
+        Examples
+        --------
+        >>> import tmgrid
+        >>> tmgrid.load_model("bevis").predict(pd.DataFrame({"ts": [280.0, 15.0]})).round(1)
+        array([271.8,   nan])
+        """
         readings = table_readings(table, self.family.columns)
         tm, refused = np.full(len(table), np.nan), Counter[str]()
         if not self.per_station:
@@ -134,7 +137,7 @@ class TmModel:
         tasks = [partial(fill, slice(step, step + _STEPS), slice(node, node + width)) for step, node in blocks]
         refused = sum(run_all(tasks), Counter[str]())
         # A build comes here for each day, and a grid that reaches past the model's range does so on all of them.
-        causes = {(lat.tobytes(), lon.tobytes(), name) for name in refused}
+        causes = {(lat.tobytes(), lon.tobytes(), name) for name in +refused}
         if causes - self._reported:
             self._reported.update(causes)
             self._report(refused, tm.size, "; this is not repeated for the grid's other days")

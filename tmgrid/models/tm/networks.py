@@ -1,12 +1,11 @@
 """Networks with one tanh layer and a linear output: `mlp` (Xie et al.), `bp` and `psobp` (Shi et al. 2023)."""
 
-from __future__ import annotations
-
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from tmgrid.core.parallel import run_all
@@ -15,9 +14,6 @@ from tmgrid.models.swarm import Swarm, minimise
 from tmgrid.models.tm import ranges
 from tmgrid.models.tm.family import Family, Inputs, Parameters, Readings
 from tmgrid.models.tm.folds import assign_folds
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LEAST_GAIN = 2e-4  # of the validation error: on many rows it would otherwise creep down for ever
 _ROWS = 1024  # at a time, so that the Jacobian stays in the processor's cache
@@ -30,9 +26,10 @@ def layers(weights: np.ndarray, units: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def forward(inputs: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndarray:
-    from tmgrid.models.tm.kernels import network
-
-    return network(inputs, np.ascontiguousarray(hidden, np.float32), output.astype(np.float32))
+    """The network's output for float32 inputs (input, row)."""
+    hidden, output = hidden.astype(np.float32), output.astype(np.float32)
+    blocks = np.array_split(inputs, inputs.shape[1] // (8 * _ROWS) + 1, axis=1)
+    return np.concatenate([output[:-1] @ np.tanh(hidden[:, :-1] @ x + hidden[:, -1:]) + output[-1] for x in blocks])
 
 
 class Misfit:

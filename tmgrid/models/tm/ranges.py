@@ -43,21 +43,17 @@ def limits(names: Sequence[str], parameters: Parameters) -> dict[str, tuple[floa
 
 
 def outside(values: Readings, bounds: dict[str, tuple[float, float]]) -> dict[str, np.ndarray]:
-    """Masks for the values that pass their bounds anywhere. NaN does not."""
-    masks = {}
-    for name in values.keys() & bounds.keys():
-        (low, high), value = bounds[name], values[name]
-        if np.fmin.reduce(value, axis=None) < low or np.fmax.reduce(value, axis=None) > high:
-            masks[name] = (value < low) | (value > high)
-    return masks
+    """Masks for the values that pass their bounds. NaN does not."""
+    return {
+        name: (values[name] < low) | (values[name] > high) for name, (low, high) in bounds.items() if name in values
+    }
 
 
 def untrained(features: Readings, names: Sequence[str], parameters: Parameters) -> dict[str, np.ndarray]:
-    """Masks for the features that lie far outside the training range anywhere."""
+    """Masks for the features that lie far outside the training range."""
     masks = outside(features, limits(names, parameters))
-    if "doy" in names and not parameters["known_days"].all():
-        known = parameters["known_days"][np.nan_to_num(features["doy"]).astype(int)]
-        masks["doy"] = (known == 0) & np.isfinite(features["doy"]) | masks.get("doy", False)
+    if "doy" in names:
+        masks["doy"] |= parameters["known_days"][np.nan_to_num(features["doy"]).astype(int)] == 0
     return masks
 
 

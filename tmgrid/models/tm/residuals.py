@@ -1,8 +1,10 @@
 """Gaussian units that learn what a model's terms left over, and fade to nothing away from the training rows."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from tmgrid.models.tm.family import Parameters
+from tmgrid.models.tm.gaussians import gaussian_sum
 
 DIMENSIONS = {"centres": ("unit", "coordinate"), "weights": ("unit",)}
 MOST_ROWS = 50_000
@@ -14,8 +16,6 @@ def fit(points: np.ndarray, residuals: np.ndarray, folds: np.ndarray, units: int
 
     Cross-validation chooses the ridge, and keeps the units only if they lower the squared error by 2 %.
     """
-    from scipy.spatial.distance import cdist
-
     centres = points.T[: max(units, 1)].astype(float)
     activity, identity = np.exp(-0.5 * cdist(points.T, centres, "sqeuclidean")), np.eye(len(centres))
     moments, products, errors = activity.T @ activity, activity.T @ residuals, np.zeros(len(_RIDGES))
@@ -32,7 +32,5 @@ def fit(points: np.ndarray, residuals: np.ndarray, folds: np.ndarray, units: int
 
 def estimate(points: np.ndarray, parameters: Parameters) -> np.ndarray:
     """`points` are (coordinate, ...)."""
-    from tmgrid.models.tm.kernels import gaussian_sum
-
     centres, weights = np.ascontiguousarray(parameters["centres"], float), parameters["weights"].astype(float)
     return gaussian_sum(points.reshape(len(points), -1), centres, weights, 0.5).reshape(points.shape[1:])

@@ -70,11 +70,21 @@ def fetch_igra(
     url: str | None = None,
     deadline: float = math.inf,
 ) -> list[Path]:
-    """The whole records of the stations named (by IGRA id or WMO number) or in the region, or both if both are given.
+    """Download IGRA's whole records of some stations into the cache, and give their paths.
 
-    With `years`, stations that reported in none of them are left out, and a copy made after the last of them is
-    never renewed. Otherwise a copy is renewed after a week. Raises `TryLaterError` if over a tenth of the named
-    stations are absent, since a model trained on the rest would be kept, or at the `deadline` (`time.monotonic`).
+    Parameters
+    ----------
+    stations, region
+        IGRA ids or WMO numbers, and a box. If both are given, a station must meet both.
+    years
+        Stations that reported in none of them are left out, and a copy made after the last of them is never
+        renewed. Otherwise a copy is renewed after a week.
+
+    Raises
+    ------
+    TryLaterError
+        If over a tenth of the named stations are absent, since a model trained on the rest would be kept, or at
+        the `deadline`, which is a moment of `time.monotonic`.
     """
     if not stations and region is None:
         raise RecipeError("igra needs stations or a region")
@@ -151,7 +161,15 @@ def fetch_wyoming(
     url: str | None = None,
     deadline: float = math.inf,
 ) -> list[Path]:
-    """A file for each sounding that these WMO stations have from the first to the last day."""
+    """Download soundings from the University of Wyoming into the cache, and give a path for each.
+
+    Parameters
+    ----------
+    stations
+        WMO numbers.
+    start, end, hours
+        The first and the last day, and the nominal hours in UTC.
+    """
     base = service_url("wyoming", WYOMING_URL, url)
     numbers = _names(stations)
     if wrong := [number for number in numbers if not re.fullmatch(r"[0-9]{5}", number)]:

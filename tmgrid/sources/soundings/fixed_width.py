@@ -1,23 +1,10 @@
-"""Numbers in fixed columns of text. Reading them is most of the cost of an archive, hence the kernels."""
+"""Numbers in fixed columns of text. Reading them is most of the cost of an archive, hence the kernel."""
 
 import numpy as np
 
 from tmgrid.physics.jit import inline, kernel
 
 _SPACE, _MINUS, _POINT, _ZERO, _NINE, _LF, _CR = b" -.09\n\r"
-
-
-@kernel
-def _lines(text: np.ndarray) -> np.ndarray:
-    lines = np.empty((len(text) // 2 + 1, 2), np.int32)
-    count = start = 0
-    for i in range(len(text) + 1):
-        if i == len(text) or text[i] == _LF or text[i] == _CR:
-            if i > start:
-                lines[count, 0], lines[count, 1] = start, i
-                count += 1
-            start = i + 1
-    return lines[:count].copy()
 
 
 @inline
@@ -50,7 +37,10 @@ def _numbers(text: np.ndarray, lines: np.ndarray, spans: np.ndarray) -> np.ndarr
 
 def find_lines(text: bytes) -> np.ndarray:
     """The start and stop of each line that is not empty."""
-    return _lines(np.frombuffer(text, np.uint8))
+    characters = np.frombuffer(text, np.uint8)
+    breaks = np.flatnonzero((characters == _LF) | (characters == _CR))
+    lines = np.column_stack([np.append(0, breaks + 1), np.append(breaks, len(text))])
+    return lines[lines[:, 1] > lines[:, 0]]
 
 
 def read_numbers(text: bytes, lines: np.ndarray, columns: list[tuple[int, int]]) -> np.ndarray:

@@ -1,11 +1,10 @@
-"""Quality control of soundings, and their integration. Bad levels are skipped; a bad sounding gets a reason."""
+"""Quality control of soundings. Bad levels are skipped; a bad sounding gets a reason."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from tmgrid.core.variables import QUANTITIES
-from tmgrid.physics.column import integrate_profiles
-from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, STANDARD_GRAVITY, Refractivity
-from tmgrid.physics.heights import standard_pressure
+from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, STANDARD_GRAVITY
 from tmgrid.physics.humidity import saturation_over_water, specific_humidity
 from tmgrid.physics.jit import inline, kernel
 from tmgrid.sources.soundings.profiles import Profiles
@@ -50,38 +49,38 @@ def _is_outlier(p: np.ndarray, t: np.ndarray, below: int, level: int, above: int
 
 
 @inline
-def _choose_levels(p: np.ndarray, t: np.ndarray, q: np.ndarray, ground: int, stop: int, kept: np.ndarray) -> int:
-    """Fill `kept` with the levels to integrate, and count them."""
-    kept[0], count = ground, 1
+def _choose_levels(p: np.ndarray, t: np.ndarray, q: np.ndarray, ground: int, stop: int, used: np.ndarray) -> int:
+    """Fill `used` with the levels to integrate, and count them."""
+    used[0], count = ground, 1
     for level in range(ground + 1, stop):
-        if np.isnan(q[level]) or p[level] > p[kept[count - 1]]:
+        if np.isnan(q[level]) or p[level] > p[used[count - 1]]:
             continue
         above = level + 1
         while above < stop and np.isnan(q[above]):
             above += 1
-        if above == stop or not _is_outlier(p, t, kept[count - 1], level, above):
-            kept[count], count = level, count + 1
+        if above == stop or not _is_outlier(p, t, used[count - 1], level, above):
+            used[count], count = level, count + 1
     return count
 
 
 @inline
-def _judge(p: np.ndarray, t: np.ndarray, kept: np.ndarray) -> int:
-    if p[kept[-1]] > TOP_NEEDED:
+def _judge(p: np.ndarray, t: np.ndarray, used: np.ndarray) -> int:
+    if p[used[-1]] > TOP_NEEDED:
         return _TOO_LOW
-    for k in range(len(kept) - 1):
-        if p[kept[k]] - p[kept[k + 1]] > WIDEST_GAP:
+    for k in range(len(used) - 1):
+        if p[used[k]] - p[used[k + 1]] > WIDEST_GAP:
             return _GAP
-    cooling = t[kept[0]] - t[kept[1]]
-    dry_adiabatic = t[kept[0]] * 2 / 7 * np.log(p[kept[0]] / p[kept[1]])
+    cooling = t[used[0]] - t[used[1]]
+    dry_adiabatic = t[used[0]] * 2 / 7 * np.log(p[used[0]] / p[used[1]])
     return _GOOD if -35 < cooling < dry_adiabatic + 15 else _BAD_SURFACE
 
 
 @inline
-def _height_from_aloft(p: np.ndarray, z: np.ndarray, t: np.ndarray, q: np.ndarray, kept: np.ndarray) -> float:
+def _height_from_aloft(p: np.ndarray, z: np.ndarray, t: np.ndarray, q: np.ndarray, used: np.ndarray) -> float:
     """Undo the station's own hypsometric sum, from the first level with a height."""
     thickness = 0.0
-    for k in range(1, len(kept)):
-        low, high = kept[k - 1], kept[k]
+    for k in range(1, len(used)):
+        low, high = used[k - 1], used[k]
         virtual = (t[low] + t[high]) / 2 * (1 + (1 / EPSILON - 1) * (q[low] + q[high]) / 2)
         thickness += DRY_GAS_CONSTANT / STANDARD_GRAVITY * virtual * np.log(p[low] / p[high])
         if np.isfinite(z[high]):
@@ -93,9 +92,9 @@ def _height_from_aloft(p: np.ndarray, z: np.ndarray, t: np.ndarray, q: np.ndarra
 def _screen(
     counts: np.ndarray, surface: np.ndarray, p: np.ndarray, z: np.ndarray, t: np.ndarray, q: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each sounding's verdict, its reported and derived height, and where its levels start among those kept."""
+    """Each sounding's verdict, its reported and derived height, and where its levels start among those used."""
     verdicts, heights = np.zeros(len(counts), np.int8), np.full((2, len(counts)), np.nan)
-    starts, kept = np.zeros(len(counts) + 1, np.int64), np.empty(len(p), np.int64)
+    starts, used = np.zeros(len(counts) + 1, np.int64), np.empty(len(p), np.int64)
     stop = 0
     for n in range(len(counts)):
         first, stop = stop, stop + counts[n]
@@ -108,43 +107,29 @@ def _screen(
         elif np.isnan(q[ground]):
             verdicts[n] = _BLANK_SURFACE
         else:
-            levels = kept[starts[n] :]
+            levels = used[starts[n] :]
             levels = levels[: _choose_levels(p, t, q, ground, stop, levels)]
             verdicts[n] = _judge(p, t, levels)
             heights[0, n], heights[1, n] = z[ground], _height_from_aloft(p, z, t, q, levels)
             starts[n + 1] += len(levels)
-    return verdicts, heights, starts, kept[: starts[-1]]
+    return verdicts, heights, starts, used[: starts[-1]]
 
 
-def _first_plausible(*heights: np.ndarray) -> np.ndarray:
-    return np.select([(height > -450) & (height < 6500) for height in heights], heights, np.nan)
+class Screened(NamedTuple):
+    """The levels that passed lie end to end, and those of sounding n are `starts[n]:starts[n + 1]`."""
+
+    reason: np.ndarray  # for each sounding; empty unless it is rejected
+    height: np.ndarray  # of each sounding's surface
+    starts: np.ndarray
+    pressure: np.ndarray
+    temperature: np.ndarray
+    humidity: np.ndarray
 
 
-def integrate(profiles: Profiles, constants: Refractivity) -> dict[str, np.ndarray]:
-    """Columns with a row for each sounding. Its `reason` is empty unless it is rejected."""
+def screen(profiles: Profiles) -> Screened:
     p, t, q = profiles.pressure, profiles.temperature, _humidity(profiles)
-    verdicts, (reported, derived), starts, kept = _screen(profiles.count, profiles.surface, p, profiles.height, t, q)
-    height = _first_plausible(reported, profiles.elevation, derived)
-    placed = abs(profiles.lat) <= 90
-    lat = np.where(placed, profiles.lat, np.nan)
-    lon = np.where(placed & (abs(profiles.lon) <= 360), profiles.lon, np.nan)
-    # With no latitude, gravity at 45 degrees is within 0.27 %: enough for the wet terms, but 6 mm of ZHD.
-    values = integrate_profiles(
-        starts=starts,
-        pressure=p[kept],
-        temperature=t[kept],
-        humidity=q[kept],
-        lat=np.where(placed, lat, 45),
-        height=np.where(placed, height, np.nan),
-        constants=constants,
-    )
-    results = dict(zip(QUANTITIES, values.T))
-    faults = {
-        "no valid time": np.isnat(profiles.time),
-        **{reason: verdicts == code for code, reason in enumerate(REASONS) if reason},
-        "surface pressure does not fit the height": abs(results["ps"] / standard_pressure(height) - 1) > 0.1,
-        "impossible amount of water vapour": ~((results["pwv"] > 0.01) & (results["pwv"] < 110)),
-    }
-    reason = np.array(["", *faults], object)[np.select(list(faults.values()), range(1, len(faults) + 1))]
-    place = {"station": profiles.station, "time": profiles.time.astype("M8[ns]"), "lat": lat, "lon": lon}
-    return place | {"height": height} | results | {"reason": reason}
+    verdicts, (reported, derived), starts, used = _screen(profiles.count, profiles.surface, p, profiles.height, t, q)
+    heights = [reported, profiles.elevation, derived]
+    height = np.select([(each > -450) & (each < 6500) for each in heights], heights, np.nan)
+    reason = np.where(np.isnat(profiles.time), "no valid time", np.array(REASONS, object)[verdicts])
+    return Screened(reason, height, starts, p[used], t[used], q[used])
