@@ -1,6 +1,5 @@
-"""Node heights, the geoid, maps, GeoTIFF and the index page."""
+"""Node heights, maps and GeoTIFF."""
 
-import os
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -9,8 +8,6 @@ from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import pyproj
 import rasterio
 import rioxarray
 import xarray as xr
@@ -21,9 +18,7 @@ from benchmarks.harness import Case, Work
 from tmgrid.core.grid import Grid, Region
 from tmgrid.core.source_recipe import BundledTerrain, Files
 from tmgrid.output.geotiff import write_geotiff
-from tmgrid.output.index_page import Section, render_index
 from tmgrid.output.maps import save_map
-from tmgrid.sources.geoid import undulation
 from tmgrid.sources.terrain import bundled, node_heights
 
 CHINA = Grid(Region(west=70, east=140, south=0, north=55), 0.25)
@@ -112,28 +107,13 @@ def _terrain_cases(work: Path, folder: Path) -> Iterator[Case]:
     )
 
 
-def _geoid_case(path: Path) -> Case:
-    os.environ["TMGRID_GEOID_GRID"] = str(path)
-    lat, lon = np.random.default_rng(0).uniform((0, 70), (55, 140), (1_000_000, 2)).T
-    shift = pyproj.Transformer.from_pipeline(f'+proj=vgridshift +grids="{path}" +multiplier=1')
-    few = slice(100_000)
-    return Case(
-        "Geoid at 100,000 points",
-        lambda: undulation(lat[few], lon[few]),
-        "pyproj",
-        lambda: shift.transform(lon[few], lat[few], 0 * lat[few]),
-        faster=2,
-        tenfold=lambda: undulation(lat, lon),
-    )
-
-
 def _output_cases(work: Path) -> Iterator[Case]:
     height = node_heights(BundledTerrain(source="bundled"), CHINA).height
     values = 285 - 0.005 * height + np.random.default_rng(0).normal(0, 0.3, (240, *CHINA.shape))
-    times = np.datetime64("2020-01-01T00") + np.arange(5 * 8766)
+    times = np.datetime64("2020-01-01T00") + np.arange(240)
     field = xr.DataArray(
         (np.round(values * 32) / 32).astype(np.float32),
-        {"time": times[:240], "lat": CHINA.lat, "lon": CHINA.lon},
+        {"time": times, "lat": CHINA.lat, "lon": CHINA.lon},
         name="tm",
         attrs={"units": "K", "long_name": "simulated temperature"},
     )
@@ -154,9 +134,7 @@ def _output_cases(work: Path) -> Iterator[Case]:
             axes.contour(CHINA.lon, CHINA.lat, land, [0.5], colors="k")
             axes.figure.savefig(work / "plain.png", dpi=200)
 
-    yield Case(
-        "Six maps of China", lambda: maps(6), "xarray's plot", plain_maps, 2, tenfold=lambda: maps(60), repeats=2
-    )
+    yield Case("Six maps of China", lambda: maps(6), "xarray's plot", plain_maps, tenfold=lambda: maps(60), repeats=2)
     finer_axes = {"time": times[:24], "lat": 0.08 * np.arange(699), "lon": 70 + 0.08 * np.arange(888)}
     finer = xr.DataArray(np.resize(field.values, (24, 699, 888)), finer_axes, name="tm")
     plain = field[:24, ::-1].rename(lat="y", lon="x").rio.write_crs(4326)
@@ -170,24 +148,7 @@ def _output_cases(work: Path) -> Iterator[Case]:
         note="growth is to ten times the nodes",
     )
 
-    def page(steps: int) -> None:
-        render_index("china", "", [Section("0.25°", times[:steps], np.full(steps, 2, np.int8))] * 2)
-
-    def plain_page(steps: int) -> None:
-        for _ in range(2):
-            pd.Series(np.full(steps, 2), times[:steps]).resample("D").min().to_frame().to_html()
-
-    yield Case(
-        "Index page for half a year",
-        lambda: page(len(times) // 10),
-        "pandas' to_html of each day's status",
-        lambda: plain_page(len(times) // 10),
-        within=0.02,
-        tenfold=lambda: page(len(times)),
-    )
-
 
 def cases(work: Path, real_data: Path) -> Iterator[Case]:
     yield from _terrain_cases(work, real_data / "terrain")
-    yield _geoid_case(real_data / "terrain" / "egm96_15.gtx")
     yield from _output_cases(work)

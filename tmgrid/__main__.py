@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 from tmgrid.cli import main
+from tmgrid.core.cache_folder import cache_dir
 from tmgrid.core.errors import TmgridError
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
@@ -22,8 +23,6 @@ def _reuse_freed_memory() -> None:
 def _house_matplotlib() -> None:
     """With no home to write in, as under cron, it would warn and list the fonts again on every run."""
     if "MPLCONFIGDIR" not in os.environ and not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
-        from tmgrid.sources.cache import cache_dir
-
         with suppress(TmgridError, OSError):
             os.environ["MPLCONFIGDIR"] = str(cache_dir() / "matplotlib")
 

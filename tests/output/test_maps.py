@@ -15,23 +15,17 @@ def field_on(*box, units="K"):
     return xr.DataArray(values, {"lat": grid.lat, "lon": grid.lon}, attrs={"units": units, "long_name": "temperature"})
 
 
-def figure_of(field, title, subtitle="", credit=""):
-    sheet = maps._Sheet(maps._nodes(field), credit)
-    sheet.show(field, title, subtitle)
-    return sheet.figure
-
-
 def test_each_value_is_drawn_at_its_place_and_the_bar_matches(tmp_path):
     field = field_on(-150, -140, 0, 10, 1)
     field[2, 7] = np.nan
     maps.save_map(field, tmp_path / "map.png", title="Pacific", subtitle="2020", credit="simulated")
     picture = Image.open(tmp_path / "map.png")
-    axes, bar = figure_of(field, title="Pacific", credit="simulated").axes
+    axes, bar = maps.map_figure(field, title="Pacific", credit="simulated").axes
 
     def colour_at(lon, lat):
         axes.apply_aspect()
         x, y = axes.transData.transform((lon, lat))
-        return picture.getpixel((int(x), picture.height - int(y)))
+        return picture.getpixel((int(x), picture.height - int(y)))[:3]
 
     assert colour_at(-140, 0) == tuple(colormaps["magma"](1.0, bytes=True)[:3])
     assert colour_at(-150, 10) == tuple(colormaps["magma"](0.0, bytes=True)[:3])
@@ -43,7 +37,6 @@ def test_each_value_is_drawn_at_its_place_and_the_bar_matches(tmp_path):
 
 def test_a_map_does_not_depend_on_the_maps_before_it(tmp_path):
     field = field_on(100, 125, 15, 30, 1)
-    maps._kept_sheet.cache_clear()
     maps.save_map(field, tmp_path / "first.png", title="a")
     maps.save_map((field / 1e4).assign_attrs(units="m"), tmp_path / "other.png", title="b", subtitle="c")
     maps.save_map(field, tmp_path / "again.png", title="a")
@@ -63,8 +56,8 @@ def test_a_map_does_not_depend_on_the_maps_before_it(tmp_path):
 )
 def test_odd_grids_and_odd_text_stay_on_the_page(box):
     title = "中国 $x^$ \\frac \U00010400 " + "long " * 20
-    figure = figure_of(field_on(*box), title=title, subtitle="a\nb", credit="credit " * 60)
-    figure.canvas.draw()
+    figure = maps.map_figure(field_on(*box), title=title, subtitle="a\nb", credit="credit " * 60)
+    figure.draw_without_rendering()
     drawn = figure.get_tightbbox()
     assert min(drawn.x0, drawn.y0) >= 0
     assert drawn.x1 <= figure.get_figwidth()
@@ -74,7 +67,7 @@ def test_odd_grids_and_odd_text_stay_on_the_page(box):
 
 @pytest.mark.parametrize("value", [np.nan, 0.0, 280.0])
 def test_a_field_with_no_range_gets_a_scale(value):
-    low, high = figure_of(xr.full_like(field_on(0, 5, 0, 5, 1), value), title="").axes[1].get_ylim()
+    low, high = maps.map_figure(xr.full_like(field_on(0, 5, 0, 5, 1), value), title="").axes[1].get_ylim()
     assert low < high
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from tests.reliefs import sampled_tif
 from tests.standins import serve_files
 from tmgrid.core.errors import InputError, TryLaterError
-from tmgrid.sources import geoid
+from tmgrid.sources import geoid, geoid_grid
 
 
 def simulated(lat, lon):
@@ -37,7 +37,7 @@ def test_the_copy_installed_for_proj_is_used(grid_file, monkeypatch):
     monkeypatch.setattr(pyproj.datadir, "get_user_data_dir", lambda: str(grid_file.parent))
     for name in ("PROJ_DATA", "PROJ_LIB"):
         monkeypatch.delenv(name, raising=False)
-    assert geoid.grid_path() == grid_file
+    assert geoid_grid.grid_path() == grid_file
 
 
 def test_a_download_is_checked_and_kept_and_its_failure_is_loud(grid_file, monkeypatch):

@@ -35,12 +35,24 @@ class Air(NamedTuple):
 
 
 def carry_pressure(ps: np.ndarray, virtual_temperature: np.ndarray, rise: np.ndarray) -> np.ndarray:
-    """The hypsometric equation, from the temperature at the starting height."""
+    """The hypsometric equation, p exp(-g rise / (Rd Tv)), where Tv in K is carried to the middle of the slab.
+
+    Examples
+    --------
+    >>> round(carry_pressure(1000, 290, 100).item(), 1)
+    988.3
+    """
     return ps * np.exp(-STANDARD_GRAVITY * rise / (DRY_GAS_CONSTANT * (virtual_temperature - LAPSE_RATE * rise / 2)))
 
 
 def carry(air: Air, rise: np.ndarray) -> Air:
-    """The same quantities `rise` higher up, or lower down if it is negative."""
+    """The same quantities `rise` higher up, or lower down if it is negative. The method is tmgrid's own.
+
+    Examples
+    --------
+    >>> round(carry(Air(tm=280, pwv=30, ts=293, es=18, ps=1000), 500).pwv.item(), 1)
+    23.8
+    """
     up, down = np.maximum(rise, 0), np.maximum(-rise, 0)
     ts = air.ts - LAPSE_RATE * rise
     ps = carry_pressure(air.ps, air.ts / (1 - (1 - EPSILON) * air.es / air.ps), rise)

@@ -13,6 +13,13 @@ def cartesian(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 
 def arc(chord: np.ndarray) -> np.ndarray:
+    """The great-circle distance 2 R asin(chord / 2 R) between two points from `cartesian`.
+
+    Examples
+    --------
+    >>> round(arc(np.linalg.norm(cartesian(0, 0) - cartesian(0, 90))).item())
+    10008
+    """
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / (2 * EARTH_RADIUS_KM), 1))
 
 

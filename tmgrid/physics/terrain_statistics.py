@@ -49,6 +49,11 @@ def window_statistics(height: np.ndarray, lat: np.ndarray, step: float, size_km:
     """Each of `STATISTICS` around every node of `height` (lat, lon), in metres or as a ratio.
 
     Rows wrap around, as the globe's do. A smaller piece needs a margin of half a window and one cell.
+
+    Examples
+    --------
+    >>> window_statistics(100 * np.eye(3), np.array([0, 0.1, 0.2]), 0.1, 30)["relief"][1, 1].item()
+    100.0
     """
     height = height.astype(np.float64)
     width = _cell_width(lat, step)

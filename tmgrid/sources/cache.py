@@ -6,12 +6,10 @@ The lock dies with the process, which lets any other clear that folder away.
 """
 
 import atexit
-import getpass
 import hashlib
 import math
 import os
 import shutil
-import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
@@ -19,31 +17,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from filelock import BaseFileLock, FileLock, Timeout
 
 from tmgrid.core import period
+from tmgrid.core.cache_folder import cache_dir
 from tmgrid.core.errors import TmgridError
 from tmgrid.storage.files import flush_to_disk, move, read_json, write_json
 
 _own_folders: dict[tuple[int, Path], tuple[Path, BaseFileLock]] = {}
 _threads = threading.RLock()
-
-
-def cache_dir() -> Path:
-    """`TMGRID_CACHE_DIR`, else the user's cache folder, else a private folder among the temporary files."""
-    if chosen := os.environ.get("TMGRID_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
-    with suppress(OSError, RuntimeError):
-        usual = platformdirs.user_cache_path("tmgrid")
-        if usual.is_absolute() and os.access(next(p for p in [usual, *usual.parents] if p.exists()), os.W_OK):
-            return usual
-    user = os.getuid() if hasattr(os, "getuid") else getpass.getuser()
-    private = Path(tempfile.gettempdir()) / f"tmgrid-cache-{user}"
-    private.mkdir(mode=0o700, exist_ok=True)
-    if isinstance(user, int) and private.lstat().st_uid != user:
-        raise TmgridError(f"{private} belongs to another user; set TMGRID_CACHE_DIR to a folder of your own")
-    return private
 
 
 def cache_path(name: str) -> Path:

@@ -4,8 +4,6 @@ Proxies come from the usual environment variables. Messages hold no password or 
 never quote the HTTP library's errors, which may.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 import os
@@ -15,18 +13,19 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
+import requests
+from requests import exceptions
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
 from tmgrid import __version__
 from tmgrid.core import period
 from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import RecipeError, TryLaterError
 from tmgrid.sources import cache
-
-if TYPE_CHECKING:
-    import requests
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -78,8 +77,6 @@ NEVER = Deadline()
 
 
 def session() -> requests.Session:
-    import requests
-
     made = requests.Session()
     made.headers["User-Agent"] = f"tmgrid/{__version__}"
     return made
@@ -92,9 +89,6 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _asked_wait(response: requests.Response) -> float:
-    from urllib3.exceptions import InvalidHeader
-    from urllib3.util import Retry
-
     try:
         return Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
     except InvalidHeader:
@@ -103,8 +97,6 @@ def _asked_wait(response: requests.Response) -> float:
 
 def _diagnose(error: Exception) -> tuple[str, float]:
     """What went wrong, and the least wait before another try: infinite if that would not help."""
-    from requests import exceptions
-
     if isinstance(error, exceptions.HTTPError) and error.response is not None:
         status = error.response.status_code
         return f"the server answered {status}", _asked_wait(error.response) if status in _TRANSIENT else math.inf
@@ -126,8 +118,6 @@ def _diagnose(error: Exception) -> tuple[str, float]:
 
 def with_retries(attempt: Callable[[], Result], url: str, deadline: Deadline = NEVER) -> Result:
     """The result of some requests to `url`, or `NotFoundError` or `TryLaterError`."""
-    import requests
-
     waits = iter(RETRY_WAITS)
     while True:
         try:

@@ -65,9 +65,10 @@ def is_land(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
 
 def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray) -> np.ndarray:
     """The mean over each cell of a quantity that has one value in each zone."""
-    rows, by_row = row_shares(lat_edges, edges()[0]).used()
-    columns, by_column = column_shares(lon_edges, edges()[1]).used()
-    return weigh(by_row, per_zone.astype(np.float32)[zones().zone[rows].take(columns, axis=1)], by_column)
+    by_row, by_column = row_shares(lat_edges, edges()[0]), column_shares(lon_edges, edges()[1])
+    rows, columns = np.unique(by_row.indices), np.unique(by_column.indices)
+    values = per_zone.astype(np.float32)[zones().zone[np.ix_(rows, columns)]]
+    return weigh(by_row[:, rows], values, by_column[:, columns])
 
 
 def land_fraction(lat: np.ndarray, lon: np.ndarray, step: float) -> np.ndarray:

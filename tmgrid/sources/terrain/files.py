@@ -5,15 +5,17 @@ import warnings
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import rasterio
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.grid import Grid
-from tmgrid.sources.terrain import gdal
+from tmgrid.sources.terrain.gdal import GDAL_OPTIONS, gdal_raster
 from tmgrid.sources.terrain.georeference import reading
 from tmgrid.sources.terrain.hgt import hgt_raster, tile_corner
+from tmgrid.sources.terrain.mosaic import AbsentTerrainError, mean_heights
 from tmgrid.sources.terrain.netcdf import netcdf_raster
-from tmgrid.sources.terrain.raster import Raster
+from tmgrid.sources.terrain.raster import Raster, bundled_raster
 
 _RASTERS = (".hgt", ".tif", ".tiff", ".img", ".asc", ".bil", ".dt1", ".dt2")
 _SIDECARS = (".xml", ".ovr", ".aux", ".msk", ".tfw", ".prj", ".hdr", ".num", ".txt", ".md", ".pdf", ".html", ".json")
@@ -41,7 +43,7 @@ def _member_raster(path: Path, member: zipfile.ZipInfo, step: float) -> Raster:
             return archive.read(member)
 
     tile = hgt_raster(f"{path}/{member.filename}", Path(member.filename).name, member.file_size, load)
-    return tile or gdal.gdal_raster(f"/vsizip/{{{path}}}/{member.filename}", step)
+    return tile or gdal_raster(f"/vsizip/{{{path}}}/{member.filename}", step)
 
 
 def _rasters_in(path: Path, grid: Grid) -> list[Raster]:
@@ -52,7 +54,7 @@ def _rasters_in(path: Path, grid: Grid) -> list[Raster]:
     if start.startswith(_NETCDF_STARTS):
         return [netcdf_raster(path, grid.step)]
     if not start.startswith(b"PK"):
-        return [gdal.gdal_raster(f"/vsigzip/{path}" if path.suffix == ".gz" else str(path), grid.step)]
+        return [gdal_raster(f"/vsigzip/{path}" if path.suffix == ".gz" else str(path), grid.step)]
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.lower().endswith(_RASTERS)]
     if not members:
@@ -64,9 +66,17 @@ def find_rasters(paths: list[Path], grid: Grid) -> list[Raster]:
     """The reliefs in some files or folders, finest first. No values are read yet."""
     files = dict.fromkeys(file for path in paths for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
     rasters = []
-    with rasterio.Env(**gdal.OPTIONS), warnings.catch_warnings(action="ignore"):
+    with rasterio.Env(**GDAL_OPTIONS), warnings.catch_warnings(action="ignore"):
         for path in files:
             if _is_wanted(path, grid) and not path.is_dir():
                 with reading(path):
                     rasters += _rasters_in(path, grid)
     return sorted(rasters, key=lambda raster: float(f"{raster.pixel[0]:.3g}"))
+
+
+def heights_from(paths: list[Path], grid: Grid, fill: bool, label: str) -> np.ndarray:
+    """`label` names the files in a refusal. With `fill`, the bundled terrain lies under them."""
+    try:
+        return mean_heights(find_rasters(paths, grid) + [bundled_raster()] * fill, grid)
+    except AbsentTerrainError as error:
+        raise InputError(f"terrain {label}: {error}") from None

@@ -19,7 +19,7 @@ from tmgrid.sources.terrain.georeference import ascending_raster, metres_per
 from tmgrid.sources.terrain.raster import Raster, Read
 
 _METRES_PER_DEGREE = 111_195
-OPTIONS = {
+GDAL_OPTIONS = {
     "GDAL_CACHEMAX": 128 * 2**20,
     "GDAL_DISABLE_READDIR_ON_OPEN": True,  # or each of a thousand tiles lists the other thousand
     "GTIFF_REPORT_COMPD_CS": True,
@@ -85,7 +85,7 @@ def gdal_raster(name: str, step: float) -> Raster:
     @contextmanager
     def open_stored() -> Iterator[Read]:
         with (
-            rasterio.Env(**OPTIONS),
+            rasterio.Env(**GDAL_OPTIONS),
             rasterio.open(name) as source,
             WarpedVRT(source, **view) if view else nullcontext(source) as opened,
             rioxarray.open_rasterio(opened, parse_coordinates=False, cache=False, lock=False) as array,  # type: ignore[union-attr]

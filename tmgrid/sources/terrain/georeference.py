@@ -1,10 +1,10 @@
 """What all terrain formats share: units, axes in any direction, and errors that name the file."""
 
 import re
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from zipfile import BadZipFile
 
 import numpy as np
 from pyproj.exceptions import ProjError
@@ -21,16 +21,7 @@ _METRES_PER = {
     r"ft|(us survey )?f(oo|ee)t|ftus|us-ft": 0.3048,
     r"\(?m[*^]*2\)? ?(s[*^]*-2|/ ?\(?s[*^]*2\)?)": 1 / STANDARD_GRAVITY,  # ECMWF's orography is height times this g
 }
-_READ_ERRORS = (
-    OSError,
-    RuntimeError,
-    ValueError,
-    zipfile.BadZipFile,
-    zlib.error,
-    RasterioError,
-    CPLE_BaseError,
-    ProjError,
-)
+_READ_ERRORS = (OSError, RuntimeError, ValueError, BadZipFile, zlib.error, RasterioError, CPLE_BaseError, ProjError)
 
 
 @contextmanager

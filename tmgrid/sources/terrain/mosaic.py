@@ -5,18 +5,20 @@ The finest relief fills each piece first, and the next ones fill what it left.
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
+import scipy
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.grid import Grid
-from tmgrid.core.parallel import FEW_THREADS
+from tmgrid.core.parallel import run_all
 from tmgrid.sources.terrain import bundled
-from tmgrid.sources.terrain.cells import block, cell_edges, centres, column_shares, row_shares, weigh
-from tmgrid.sources.terrain.raster import Patch, Raster, average
+from tmgrid.sources.terrain.cells import cell_edges, centres, column_shares, row_shares, weigh
+from tmgrid.sources.terrain.raster import CellMeans, Raster, average
 
 VOID_REACH = 0.1  # degrees: a cell that is all void takes the height of a cell this near
+_BANDS = 4  # of a lone relief, read at once; each costs a window's memory
 _SLIVER = 1e-6  # degrees
 _TRACE = 1e-4  # of a piece: rounding, not area
 
@@ -54,11 +56,11 @@ class _Mosaic:
         self.total, self.share = np.zeros((2, len(self.lat), len(self.lon)), np.float32)
         self.inside, self.reached = np.zeros((2, *self.total.shape), bool)
 
-    def add(self, raster: Raster, patch: Patch) -> None:
-        pieces = block(patch.rows, patch.columns)
+    def add(self, raster: Raster, means: CellMeans) -> None:
+        pieces = np.ix_(means.rows, means.columns)
         left = 1 - self.share[pieces]
-        taken = np.where(left > _TRACE, np.minimum(patch.share, left), 0)
-        self.total[pieces] += taken * patch.height
+        taken = np.where(left > _TRACE, np.minimum(means.share, left), 0)
+        self.total[pieces] += taken * means.height
         self.share[pieces] += taken
         self.inside[self._pieces_within(raster, 0, 0)] = True
         self.reached[self._pieces_within(raster, *raster.pixel)] = True  # a clipped relief may stop a pixel short
@@ -66,7 +68,7 @@ class _Mosaic:
     def _pieces_within(self, raster: Raster, tall: float, wide: float) -> tuple:
         rows = (self.lat > raster.lat_edges[0] - tall) & (self.lat < raster.lat_edges[-1] + tall)
         columns = (self.lon - raster.lon_edges[0] + wide) % 360 < np.ptp(raster.lon_edges) + 2 * wide
-        return block(np.flatnonzero(rows), np.flatnonzero(columns))
+        return np.ix_(rows, columns)
 
     def add_water(self) -> np.ndarray:
         """Fills the water in pieces beyond all reliefs, and says which of them hold land."""
@@ -107,9 +109,7 @@ class _Mosaic:
 
 
 def _bridge_voids(height: np.ndarray, step: float) -> np.ndarray:
-    from scipy.ndimage import distance_transform_edt
-
-    distance, nearest = distance_transform_edt(np.isnan(height), sampling=step, return_indices=True)
+    distance, nearest = scipy.ndimage.distance_transform_edt(np.isnan(height), sampling=step, return_indices=True)
     return np.where(distance <= VOID_REACH * 1.001, height[tuple(nearest)], np.nan)
 
 
@@ -119,12 +119,11 @@ def mean_heights(rasters: list[Raster], grid: Grid) -> np.ndarray:
     Land inside the region must be covered. Where an edge cell reaches past the region, it need not be.
     """
     mosaic = _Mosaic(grid, rasters)
-    each = max(1, FEW_THREADS // max(1, len(rasters)))
-    with ThreadPoolExecutor(FEW_THREADS) as pool:
-        patches = pool.map(lambda raster: average(raster, mosaic.lat_edges, mosaic.lon_edges, grid.step, each), rasters)
-        for raster, patch in zip(rasters, patches):
-            if patch is not None:
-                mosaic.add(raster, patch)
+    bands = math.ceil(_BANDS / max(1, len(rasters)))
+    tasks = [partial(average, raster, mosaic.lat_edges, mosaic.lon_edges, grid.step, bands) for raster in rasters]
+    for raster, means in zip(rasters, run_all(tasks)):
+        if means is not None:
+            mosaic.add(raster, means)
     bare_land = mosaic.add_water()
     in_region = mosaic.in_region()
     absent = bare_land & in_region & ~mosaic.reached

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from tmgrid.core.parallel import run_all
 from tmgrid.sources.geoid import undulation
 from tmgrid.sources.terrain import bundled
-from tmgrid.sources.terrain.cells import Shares, block, centres, column_shares, row_shares, weigh
+from tmgrid.sources.terrain.cells import cells_reached, centres, column_shares, row_shares, weigh
 
 WINDOW = 4_000_000  # pixels read at once
 Read = Callable[[slice, slice], np.ndarray]
@@ -40,10 +41,10 @@ class Raster:
 
     def covers(self, lat_edges: np.ndarray, lon_edges: np.ndarray) -> bool:
         shares = row_shares(lat_edges, self.lat_edges), column_shares(lon_edges, self.lon_edges)
-        return all(axis.totals().min() > 1 - 1e-6 for axis in shares)
+        return all(axis.sum(axis=1).min() > 1 - 1e-6 for axis in shares)
 
 
-class Patch(NamedTuple):
+class CellMeans(NamedTuple):
     """What one raster says about the cells that it touches."""
 
     rows: np.ndarray
@@ -94,54 +95,51 @@ def _read_surface(raster: Raster, read: Read, down: slice, across: slice) -> np.
     return _surface(values, lat, lon, coarse=min(raster.pixel) > bundled.PIXEL * 1.01)
 
 
-def _windows(shares: Shares, length: int) -> list[slice]:
+def _windows(shares: csr_array, length: int) -> list[slice]:
     """The runs of pixels that count, in pieces of at most `length`."""
-    used = np.unique(shares.pixel)
+    used = np.unique(shares.indices)
     runs = [(int(run[0]), int(run[-1]) + 1) for run in np.split(used, np.flatnonzero(np.diff(used) > 1) + 1)]
     return [slice(start, min(start + length, stop)) for first, stop in runs for start in range(first, stop, length)]
 
 
-def _sums(raster: Raster, by_row: Shares, by_column: Shares, threads: int) -> np.ndarray:
+def _sums(raster: Raster, by_row: csr_array, by_column: csr_array, bands: int) -> np.ndarray:
     """In each cell, the weighted sum of the heights and that of the weights."""
     # Windows are as wide as they can be, since a file stored by rows is decoded by whole rows.
     strips = _windows(by_column, max(1, WINDOW // raster.block_rows))
-    column_parts = [(strip, *by_column.within(strip)) for strip in strips]
+    column_parts = [(strip, *cells_reached(by_column[:, strip])) for strip in strips]
     downs = _windows(by_row, WINDOW // max(strip.stop - strip.start for strip in strips))
 
     def band_sums(band: list[slice]) -> np.ndarray:
-        sums = total, weight = np.zeros((2, by_row.cell_count, by_column.cell_count), np.float32)
+        sums = total, weight = np.zeros((2, by_row.shape[0], by_column.shape[0]), np.float32)
         with raster.open() as read:
             for down in band:
-                rows, row_part = by_row.within(down)
+                rows, row_part = cells_reached(by_row[:, down])
                 for across, columns, column_part in column_parts:
-                    values, cells = _read_surface(raster, read, down, across), block(rows, columns)
+                    values, cells = _read_surface(raster, read, down, across), np.ix_(rows, columns)
                     void = np.isnan(values)
                     if void.any():
                         values[void] = 0
                         weight[cells] += weigh(row_part, (~void).astype(np.float32), column_part)
                     else:
-                        weight[cells] += np.outer(row_part.totals(), column_part.totals())
+                        weight[cells] += np.outer(row_part.sum(axis=1), column_part.sum(axis=1))
                     total[cells] += weigh(row_part, values, column_part)
         return sums
 
-    if min(threads, len(downs)) == 1:
-        return band_sums(downs)
-    length = math.ceil(len(downs) / threads)
-    with ThreadPoolExecutor(threads) as pool:
-        return reduce(np.add, pool.map(band_sums, [downs[at : at + length] for at in range(0, len(downs), length)]))
+    length = math.ceil(len(downs) / bands)
+    return np.sum(run_all([partial(band_sums, downs[at : at + length]) for at in range(0, len(downs), length)]), axis=0)
 
 
-def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: float, threads: int) -> Patch | None:
-    """The mean surface height in each cell, or None if the raster touches none."""
+def average(raster: Raster, lat_edges: np.ndarray, lon_edges: np.ndarray, step: float, bands: int) -> CellMeans | None:
+    """The mean surface height in each cell, or None if the raster touches none. `bands` of rows are read at once."""
     tall, wide = raster.widening(step)
-    rows, by_row = row_shares(lat_edges, raster.lat_edges, tall).within(slice(0, len(raster.lat_edges)))
-    columns, by_column = column_shares(lon_edges, raster.lon_edges, wide).within(slice(0, len(raster.lon_edges)))
+    rows, by_row = cells_reached(row_shares(lat_edges, raster.lat_edges, tall))
+    columns, by_column = cells_reached(column_shares(lon_edges, raster.lon_edges, wide))
     if not (len(rows) and len(columns)):
         return None
-    total, weight = _sums(raster, by_row, by_column, threads)
+    total, weight = _sums(raster, by_row, by_column, bands)
     height = np.divide(total, weight, out=total, where=weight > 0)
     if tall or wide:  # the raster covers what it covers, however the cells were widened
-        weight /= np.outer(by_row.totals(), by_column.totals())
-        weight *= row_shares(lat_edges, raster.lat_edges).totals()[rows, None]
-        weight *= column_shares(lon_edges, raster.lon_edges).totals()[columns]
-    return Patch(rows, columns, height, weight)
+        weight /= np.outer(by_row.sum(axis=1), by_column.sum(axis=1))
+        weight *= row_shares(lat_edges, raster.lat_edges).sum(axis=1)[rows, None]
+        weight *= column_shares(lon_edges, raster.lon_edges).sum(axis=1)[columns]
+    return CellMeans(rows, columns, height, weight)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tmgrid.core.grid import Grid, Region
 from tmgrid.sources.download import fetch, service_url
+from tmgrid.sources.terrain.files import heights_from
 
 SERVER = "https://oceania.generic-mapping-tools.org"
 FILE = "server/earth/earth_relief/earth_relief_06m_g.grd"
@@ -13,12 +14,8 @@ ATTRIBUTION = "Terrain: SRTM15+ (Tozer et al. 2019), as filtered and served by t
 
 def _check(path: Path) -> None:
     """Reads every value, since a damaged file may still open."""
-    from tmgrid.sources.terrain.files import find_rasters
-    from tmgrid.sources.terrain.mosaic import mean_heights
-    from tmgrid.sources.terrain.raster import bundled_raster
-
     globe = Grid(Region(west=-180, east=180, south=-90, north=90), 10)
-    mean_heights([*find_rasters([path], globe), bundled_raster()], globe)
+    heights_from([path], globe, fill=True, label=str(path))
 
 
 def download(url: str | None) -> Path:
