@@ -23,11 +23,11 @@ from tmgrid.sources.tables.reader import parse_table
 
 def _table(path):
     options = TableOptions(columns=["station", "time", "ztd"]) if path.stat().st_size % 8 == 0 else TableOptions()
-    return [parse_table(member, [], options).frame() for member in members(path)]
+    return [parse_table(member, [], options) for member in members(path)]
 
 
 def _delays(path):
-    return list(delays._tables(read() for read, _ in delays._readers([path], [], TableOptions())))  # all but the geoid
+    return list(delays._tables(delays._parts([path], [], TableOptions())))  # all but the geoid
 
 
 PARSERS = {

@@ -18,7 +18,7 @@ _EXPORTS = {
     "fetch_igra": "tmgrid.sources.soundings.fetch",
     "fetch_wyoming": "tmgrid.sources.soundings.fetch",
     "points": "tmgrid.api.stations",
-    "pwv": "tmgrid.api.stations",
+    "pwv": "tmgrid.api.water",
     "read_table": "tmgrid.sources.tables",
     "read_stations": "tmgrid.sources.tables",
     "read_delays": "tmgrid.sources.gnss",

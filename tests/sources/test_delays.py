@@ -156,9 +156,7 @@ def test_real_positions_and_errors(real_data, monkeypatch):
     assert row["ztd_sigma"] == 0.0055
 
 
-@pytest.mark.parametrize("threaded", [range(0), range(10**6)], ids=["serial", "threads"])
-def test_many_files_keep_their_order_and_their_own_units(tmp_path, monkeypatch, threaded):
-    monkeypatch.setattr("tmgrid.sources.gnss.delays._THREADED_SIZES", threaded)
+def test_many_files_keep_their_order_and_their_own_units(tmp_path):
     forms = ["time,ztd\n2020-01-01 08:00,2.{n}\n", "time,ztd (mm)\n2020-01-01 08:00,2{n}00\n"]
     forms += ["time (UTC+8),ztd,remark\n2020-01-01 16:00,2.{n},x\n"]
     paths = [saved(tmp_path, forms[n // 2 % 3].format(n=n), f"STA{n}.csv") for n in range(9)]
@@ -170,8 +168,7 @@ def test_many_files_keep_their_order_and_their_own_units(tmp_path, monkeypatch, 
         read_delays(paths)
 
 
-def test_reading_workbooks_leaves_the_callers_warnings_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("tmgrid.sources.gnss.delays._THREADED_SIZES", range(10**6))
+def test_reading_workbooks_leaves_the_callers_warnings_on(tmp_path):
     paths, filters = [tmp_path / "AAAA.xlsx", tmp_path / "BBBB.xlsx"], list(warnings.filters)
     for path, rows in zip(paths, (500, 2000)):
         pd.DataFrame({"time": pd.date_range("2020", periods=rows, freq="h"), "ztd": 2.4}).to_excel(path, index=False)

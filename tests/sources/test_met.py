@@ -35,7 +35,7 @@ def test_a_row_of_zeros_is_no_reading(tmp_path):
         (MET_4[:-4], "cut short"),
         (MET_4[:200], "cut short"),
         (MET_4.replace("18.0", "1x.0"), "line 7: '1x.0' is not a number"),
-        (MET_4.replace("18.0", "18.\0"), "line 7: '18.[?]' is not a number"),
+        (MET_4.replace("18.0", "18.\0"), r"line 7: '18.\\x00' is not a number"),
         (MET_4.replace("01 01 01 30", "13 01 01 30"), "line 7: its date or time is impossible"),
         (MET_4.replace("METEOROLOGICAL", "OBSERVATION"), "not a meteorological file"),
         ("time,wind\n2020-01-01,3\n", "has no column for pressure"),

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from tests.synthetic import hours
-from tmgrid.stations import barometer
 from tmgrid.stations.barometer import Fault, check_pressure
 
 
@@ -45,15 +44,3 @@ def test_pressure_reduced_to_sea_level():
     month = 1015 + 9 * np.sin(np.arange(720) / 20)
     assert (check(month, lat=30, height=200) == Fault.SEA_LEVEL).all()
     assert not check(month - 23, lat=30, height=200).any()
-
-
-def test_stations_that_are_passed_over_would_show_no_fault(monkeypatch):
-    random, site = np.random.default_rng(0), np.arange(300).repeat(60)
-    lat, height = random.uniform(-70, 70, 300), random.uniform(0, 800, 300)
-    ps = (barometer.usual_pressure(lat, height)[0] + random.uniform(-60, 50, 300))[site]
-    ps += 15 * (random.random(len(site)) < 0.003)
-    times = np.datetime64("2020-01-01") + np.tile(np.arange(60), 300) * np.where(site % 2, 1, 6).astype("m8[h]")
-    readings = {"site": site, "times": times, "ps": ps, "ztd": np.full(len(site), 2.4), "lat": lat, "height": height}
-    quick = barometer.check_pressure(**readings)
-    monkeypatch.setattr(barometer, "_remarkable", lambda site, *_: np.ones(len(site), bool))
-    assert (quick == barometer.check_pressure(**readings)).all() and set(quick) == set(barometer.Fault)

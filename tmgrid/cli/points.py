@@ -5,10 +5,10 @@ import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tmgrid.api.stations import points, recipe_inputs
+from tmgrid.api.stations import points
 from tmgrid.cli.table_options import add_table_arguments, table_options
 from tmgrid.core.recipe import load_build_recipe
-from tmgrid.output.tables import check_output, write_table
+from tmgrid.output.tables import check_output, recipe_inputs, write_table
 
 log = logging.getLogger(__name__)
 

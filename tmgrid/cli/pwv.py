@@ -4,10 +4,10 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tmgrid.api.stations import pwv, recipe_inputs
+from tmgrid.api.water import pwv
 from tmgrid.cli.table_options import add_table_arguments, table_options
 from tmgrid.core.recipe import load_build_recipe
-from tmgrid.output.tables import check_output, write_table
+from tmgrid.output.tables import check_output, recipe_inputs, write_table
 
 log = logging.getLogger(__name__)
 

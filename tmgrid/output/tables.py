@@ -1,5 +1,6 @@
 """Tables out, as CSV or NetCDF."""
 
+import glob
 import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import xarray as xr
 
 from tmgrid import __version__
 from tmgrid.core.errors import RecipeError
+from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import VARIABLES, describe
 from tmgrid.storage.files import atomic_path
 from tmgrid.storage.netcdf import write_netcdf
@@ -23,6 +26,16 @@ _NEEDS_QUOTES = '[",;\t\r\n]'  # a spreadsheet may split at semicolons and tabs 
 _BATCH = 100_000
 _NETCDF = (".nc", ".nc4")
 _CSV = (".csv", ".txt", ".gz")
+
+
+def recipe_inputs(recipe: BuildRecipe | None) -> list[object]:
+    """The user's files that a recipe names, which no output may replace."""
+    if recipe is None:
+        return []
+    patterns = [pattern for source in (recipe.weather, recipe.terrain) for pattern in getattr(source, "paths", [])]
+    # Of the files in a named folder, only NetCDF could be both read and written.
+    patterns += [pattern / "**/*.[nN][cC]*" for pattern in patterns]
+    return [recipe.stations, *(name for pattern in patterns for name in glob.glob(str(pattern), recursive=True))]  # noqa: PTH207
 
 
 def check_output(path: Path, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = _CSV + _NETCDF) -> None:
@@ -91,8 +104,6 @@ def _byte_order_mark(table: pd.DataFrame, header: str) -> bytes:
 
 def _write_netcdf(table: pd.DataFrame, path: Path) -> None:
     """CF point data: one dimension, with a row of the table at each index."""
-    import xarray as xr
-
     attrs = {"Conventions": "CF-1.8", "featureType": "point", "title": "Values at stations"}
     dataset = xr.Dataset(attrs=attrs | {"history": f"tmgrid {__version__}", "tmgrid_format": np.int32(1)} | table.attrs)
     for header, series in table.items():

@@ -1,6 +1,7 @@
 """The files inside a path that may be compressed or a ZIP archive, within a limit on their size."""
 
 import bz2
+import gzip
 import io
 import lzma
 import re
@@ -14,8 +15,6 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 import ncompress
-import numpy as np
-from isal import igzip, isal_zlib
 
 from tmgrid.core.errors import DamagedFileError, InputError
 
@@ -26,18 +25,9 @@ BLOCK = 2**22
 _ALWAYS_ALLOWED = 50 * 10**6
 _MAX_DEPTH = 3
 _ZIP, _COMPRESS = b"PK\x03\x04", b"\x1f\x9d"
-_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": igzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _PACKED = (_ZIP, _COMPRESS, *_OPENERS)
-_DAMAGE: tuple[Any, ...] = (
-    OSError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    lzma.LZMAError,
-    zlib.error,
-    isal_zlib.error,
-)
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
 
 
 class Stream(NamedTuple):
@@ -46,16 +36,15 @@ class Stream(NamedTuple):
     label: str  # for messages
     name: str  # with its folders, on disk or in the archive, and without a suffix of compression
     blocks: Iterator[bytes]
-    plain: IO[bytes] | None = None  # the file itself, if it needs no unpacking
 
 
 class Member(NamedTuple):
     label: str  # for messages
     name: str  # the file's own name, without a suffix of compression
-    content: bytes | memoryview
+    content: bytes
 
     def head(self, size: int) -> bytes:
-        return bytes(self.content[:size])
+        return self.content[:size]
 
     @property
     def is_workbook(self) -> bool:
@@ -124,13 +113,6 @@ def _joined(blocks: Iterable[bytes]) -> io.BytesIO:
     return file
 
 
-def _whole(file: Any) -> memoryview:
-    """NumPy asks for huge pages, which fill several times as fast as the memory of `bytes`."""
-    content = np.empty(file.seek(0, io.SEEK_END), np.uint8).data
-    file.seek(0)
-    return content[: file.readinto(content)]
-
-
 def _inside(stream: Stream, budget: _Budget, depth: int) -> Iterator[Stream]:
     """What came out of an archive, which may be packed in its turn."""
     if depth > _MAX_DEPTH:
@@ -172,7 +154,7 @@ def _unpack(label: str, name: str, file: IO[bytes], budget: _Budget, depth: int)
         sink.seek(0)
         blocks = _blocks(label, sink)
     else:
-        yield Stream(label, name, _blocks(label, file), file)
+        yield Stream(label, name, _blocks(label, file))
         return
     yield from _inside(Stream(label, re.sub(r"(?i)\.(gz|bz2|xz|z)$", "", name), blocks), budget, depth + 1)
 
@@ -193,10 +175,8 @@ def streams(path: str | Path) -> Iterator[Stream]:
 def members(path: str | Path) -> Iterator[Member]:
     """The file itself, unpacked, or each file of an archive in order of name."""
     empty = True
-    for label, name, blocks, plain in streams(path):
+    for label, name, blocks in streams(path):
         empty = False
-        with _damage_reported(label):
-            content = _whole(plain) if plain else _joined(blocks).read()
-        yield Member(label, PurePosixPath(name).name, content)
+        yield Member(label, PurePosixPath(name).name, _joined(blocks).getvalue())
     if empty:
         raise InputError(f"{path}: the archive holds no file")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss.delays import as_list
 from tmgrid.sources.gnss.names import name_in_file_name
 from tmgrid.sources.gnss.rows import Rows, geodetic, header_end, text_of
-from tmgrid.sources.tables.column import as_strings, repeated
 from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
@@ -75,10 +75,9 @@ def _records(label: str, text: str, start: int, count: int) -> Iterator[tuple[in
 
 
 def _rows(label: str, text: str, start: int, count: int) -> Rows:
-    """In most files, every record is one full line, laid out like the first."""
-    body = text[start:]
-    rows = Rows.of_aligned(label, body, text.count("\n", 0, start) + 1)
-    if rows and count <= _FIRST_LINE and rows.width == 6 + count and _EPOCH.match(body):
+    """In most files each record is one line of words, which Arrow splits a second sooner for a year of minutes."""
+    rows = Rows.of_block(label, text, start, None, 0)
+    if count <= _FIRST_LINE and (rows.counts == 6 + count).all() and _EPOCH.match(text, start):
         return rows
     return Rows.of_lines(label, _records(label, text, start, count), 6 + count)
 
@@ -96,16 +95,16 @@ def _read_rinex(member: Member) -> pd.DataFrame:
     absent = np.full(len(rows.lines), np.nan)
     ps, celsius, rh = (rows.numbers(6 + types.index(kind)) if kind in types else absent for kind in ("PR", "TD", "HR"))
     silent = (celsius == 0) & ~(ps > 0) & ~(rh > 0)  # a logger writes zeros when its sensors are off
-    table = {
-        "station": as_strings(repeated(_station(member, header), len(ps))),
+    table: dict[str, Any] = {
+        "station": _station(member, header),
         "time": gps_to_utc(rows.calendar(0)),
         "ps": only_possible("ps", ps),
         "ts": only_possible("ts", np.where(silent, np.nan, np.round(celsius + ZERO_CELSIUS, 8))),
         "rh": only_possible("rh", np.where(rh == 0, np.nan, rh)),
-        "ellipsoidal_height": np.full(len(ps), _sensor_height(header)),
+        "ellipsoidal_height": _sensor_height(header),
     }
     add_vapour_pressure(table)
-    return pd.DataFrame(table, copy=False)
+    return pd.DataFrame(table)
 
 
 def _tables(source: TableSource, known: list[str], options: TableOptions) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -118,7 +117,7 @@ def _tables(source: TableSource, known: list[str], options: TableOptions) -> Ite
                 raise InputError(f"{member.label}: is RINEX, but not a meteorological file")
             yield member.label, _read_rinex(member)
         else:
-            table = parse_table(member, ["time"], options).frame()
+            table = parse_table(member, ["time"], options)
             if "station" not in table and (name := name_in_file_name(member.name, known)) in known:
                 table["station"] = name
             yield member.label, table
@@ -127,10 +126,25 @@ def _tables(source: TableSource, known: list[str], options: TableOptions) -> Ite
 def read_met(
     paths: TableSource | Iterable[TableSource], *, known: Iterable[str] = (), options: TableOptions = DEFAULT_OPTIONS
 ) -> pd.DataFrame:
-    """`station`, `time` in UTC, `ps`, `ts`, `es`, `rh`, and the barometer's `height` or `ellipsoidal_height`.
+    """Read surface weather from RINEX meteorological files or from tables.
 
-    What a file does not give is NaN. A table with no station column belongs to the `known` station in its file's
-    name, or else has an empty station.
+    Parameters
+    ----------
+    paths, options
+        As for `read_delays`.
+    known
+        Stations' names. A table with no station column belongs to the one in its file's name, or else to none.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `station`, `time` in UTC, `ps` and `es` in hPa, `ts` in K, `rh` in %, and the barometer's `height` or
+        `ellipsoidal_height` in metres. What a file does not give is NaN.
+
+    Examples
+    --------
+    >>> read_met(pd.DataFrame({"time": ["2020-01-01"], "pressure (kPa)": [100.2]}))["ps"].tolist()
+    [1002.0]
     """
     tables, known = [], list(known)
     for source in as_list(paths):

@@ -3,10 +3,10 @@
 from enum import IntEnum
 
 import numpy as np
+import pandas as pd
 
 from tmgrid.physics.constants import DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
 from tmgrid.sources.gnss.delays import DELAY_PER_HPA
-from tmgrid.sources.tables.column import runs
 from tmgrid.stations.interpolate import interpolate, station_clock
 
 # Round figures for the sea level, by latitude: mean pressure and temperature, and how far weather moves them.
@@ -46,21 +46,23 @@ def usual_pressure(lat: np.ndarray, height: np.ndarray) -> tuple[np.ndarray, np.
 
 def _jumps(clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray) -> np.ndarray:
     """Between each reading and the next. A real change of pressure shows in the delay too."""
-    change = np.diff(ps)
-    at = np.flatnonzero(jumps := (change > _JUMP) | (change < -_JUMP))
-    lapse, change, size = clock[at + 1] - clock[at], change[at], np.abs(change[at])
-    real = np.abs(change - (ztd[at + 1] - ztd[at]) / DELAY_PER_HPA) < size / 2
-    jumps[at] = (size > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & (lapse <= _CONNECTED) & ~real
-    return jumps
+    lapse, change = np.diff(clock), np.diff(ps)
+    shared = np.abs(change - np.diff(ztd) / DELAY_PER_HPA) < np.abs(change) / 2
+    return (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & (lapse <= _CONNECTED) & ~shared
+
+
+def _span(clock: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """How long each reading's group lasts. Groups ascend."""
+    counts = np.bincount(group)
+    ends = np.cumsum(counts)
+    return (clock[ends - 1] - clock[ends - counts])[group]
 
 
 def _erratic(clock: np.ndarray, ps: np.ndarray, run: np.ndarray, jumps: np.ndarray, possible: np.ndarray) -> np.ndarray:
     """Short runs beside a jump that lie off the course of the steady runs around them."""
-    starts, lengths = runs(run)
-    ends = starts + lengths - 1
-    steady = (lengths >= _STEADY_READINGS) & (clock[ends] - clock[starts] >= _STEADY_SPAN)
-    jumps = np.pad(jumps, 1)
-    doubtful, trusted = (~steady & (jumps[starts] | jumps[ends + 1]))[run], steady[run] & possible
+    steady = (np.bincount(run)[run] >= _STEADY_READINGS) & (_span(clock, run) >= _STEADY_SPAN)
+    beside_jump = np.isin(run, [run[:-1][jumps], run[1:][jumps]])
+    doubtful, trusted = beside_jump & ~steady, steady & possible
     erratic = np.zeros(len(ps), bool)
     for hours, limit in _OFF_COURSE.items() if doubtful.any() else ():
         course = interpolate(clock[trusted], ps[trusted], clock[doubtful], np.timedelta64(hours, "h"))
@@ -70,23 +72,9 @@ def _erratic(clock: np.ndarray, ps: np.ndarray, run: np.ndarray, jumps: np.ndarr
 
 def _reduced(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, mean: np.ndarray, above: np.ndarray) -> np.ndarray:
     """Stations well above the sea whose median pressure is that of the sea level."""
-    starts, lengths = runs(site)
-    sites, span = site[starts], clock[starts + lengths - 1] - clock[starts]
-    limit = mean[sites] + above[sites] * np.where(span >= _SEASON, _SEASON_SHARE, 1)
-    reduced = (mean[sites] < 1000) & (np.maximum.reduceat(ps, starts) > limit)
-    for n in np.flatnonzero(reduced):
-        median = np.median(ps[starts[n] : starts[n] + lengths[n]])
-        reduced[n] = median > limit[n] and 970 <= median <= 1055
-    return reduced.repeat(lengths)
-
-
-def _remarkable(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """The readings of stations with a jump, or an extreme beyond the strictest limit. No check can fault the others."""
-    starts, lengths = runs(site)
-    mean, below, above = usual[:, site[starts]]
-    lowest, highest = (extreme.reduceat(ps, starts) - mean for extreme in (np.minimum, np.maximum))
-    jumping = np.logical_or.reduceat(np.append(_jumps(clock, ps, ztd), False), starts)
-    return (jumping | (lowest < -below) | (highest > _SEASON_SHARE * above)).repeat(lengths)
+    limit = mean[site] + above[site] * np.where(_span(clock, site) >= _SEASON, _SEASON_SHARE, 1)
+    median = pd.Series(ps).groupby(site).transform("median").to_numpy()
+    return (mean[site] < 1000) & (median > limit) & (median >= 970) & (median <= 1055)
 
 
 def _faults(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray) -> np.ndarray:
@@ -107,13 +95,9 @@ def check_pressure(
 ) -> np.ndarray:
     """Each reading's `Fault`. `lat` and `height` are the sites'; readings come in any order, and may be NaN."""
     fault, clock = np.zeros(len(ps), np.int8), station_clock(site, times)
-    usual, known = np.array(usual_pressure(lat, height)), ~np.isnan(ps)
-    if (unplaced := np.isnan(lat + height)).any():
-        known &= ~unplaced[site]
-    rows: slice | np.ndarray = slice(None)
-    if not known.all() or (clock[1:] < clock[:-1]).any():
-        rows = np.flatnonzero(known)[np.argsort(clock[known], kind="stable")]
-    if known.any() and (suspect := _remarkable(site[rows], clock[rows], ps[rows], ztd[rows], usual)).any():
-        rows = np.arange(len(ps))[rows][suspect]
+    usual = np.array(usual_pressure(lat, height))
+    rows = np.flatnonzero(~np.isnan(ps) & ~np.isnan(lat + height)[site])
+    rows = rows[np.argsort(clock[rows], kind="stable")]
+    if len(rows):
         fault[rows] = _faults(site[rows], clock[rows], ps[rows], ztd[rows], usual)
     return fault

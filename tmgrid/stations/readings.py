@@ -11,7 +11,6 @@ from tmgrid.physics.slab import carry_pressure
 from tmgrid.sources.gnss.names import matching_pairs
 from tmgrid.sources.met import READINGS
 from tmgrid.sources.tables import with_height
-from tmgrid.sources.tables.column import first_places, runs
 from tmgrid.stations.interpolate import interpolate, station_clock
 
 _FARTHEST_BAROMETER = 500.0  # m above or below the antenna
@@ -25,13 +24,10 @@ class Epochs(NamedTuple):
 
     @classmethod
     def of(cls, delays: pd.DataFrame) -> "Epochs":
-        keys = {"station": delays["station"].array} | {key: delays[key].to_numpy() for key in ("lat", "lon", "height")}
-        starts, lengths = runs(*keys.values())
-        heads, site = {key: values[starts] for key, values in keys.items()}, np.zeros(len(starts), int)
-        for values in heads.values():  # as `groupby` would number them, without its fixed cost
-            site = pd.factorize(site * len(starts) + pd.factorize(pd.Series(values), use_na_sentinel=False)[0])[0]
-        sites = pd.DataFrame({key: values[first_places(site)] for key, values in heads.items()})
-        return cls(sites, site.repeat(lengths), delays["time"].to_numpy("M8[ms]"))
+        keys = ["station", "lat", "lon", "height"]
+        groups = delays.groupby(keys, sort=False, dropna=False)
+        sites = groups.head(1)[keys].reset_index(drop=True)
+        return cls(sites, groups.ngroup().to_numpy(), delays["time"].to_numpy("M8[ms]"))
 
 
 def _own_readings(met: pd.DataFrame, names: list[str]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from pydantic import Field
 
 from tmgrid.core.errors import TmgridError
 from tmgrid.core.period import Duration
-from tmgrid.core.recipe import BuildRecipe, ConstantsName
+from tmgrid.core.recipe import ConstantsName
 from tmgrid.core.recipe_file import Section
 from tmgrid.models.tm.files import load_model
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
@@ -20,11 +21,12 @@ from tmgrid.physics.slab import carrying_error
 from tmgrid.sources.met import READINGS
 from tmgrid.sources.tables.units import vapour_pressure_of
 from tmgrid.stations.barometer import Fault, check_pressure
-from tmgrid.stations.product_readings import PRODUCT_FIELDS, from_product
 from tmgrid.stations.readings import Epochs, from_readings
 from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
 
 log = logging.getLogger(__name__)
+
+ProductReader = Callable[[Epochs, np.timedelta64], dict[str, Any]]
 
 DEFAULT_MODEL = "anomaly"
 # Standard errors that are assumed, not measured here.
@@ -68,17 +70,11 @@ class _Reasons:
         return self.codes == 0
 
 
-def _first_known(*offers: Any) -> tuple[np.ndarray, np.ndarray]:
+def _first_known(table: Any, met: Any, product: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's first value among the table's, the readings' and the product's, and which of `_SOURCES` it is."""
-    values, source = offers[-1], np.zeros(len(offers[-1]), np.int8)
-    for number, offer in zip((_TABLE, _MET, _PRODUCT), offers):
-        if offer is None or source.all():
-            continue
-        offer = np.asarray(offer, float)
-        if (new := (source == 0) & ~np.isnan(offer)).any():
-            values = offer if new.all() else np.where(new, offer, values)
-            source += new * np.int8(number)
-    return values, source
+    values = [np.asarray(column, float) for column in (table, met, product)]  # None becomes NaN
+    known = [~np.isnan(column) for column in values]
+    return np.select(known, values, np.nan), np.select(known, [_TABLE, _MET, _PRODUCT])
 
 
 def _vapour_pressure(measured: Any, ts: np.ndarray) -> Any:
@@ -118,8 +114,9 @@ def _model_tm(reasons: _Reasons, name: Any, inputs: pd.DataFrame, rows: np.ndarr
         if column in model.inputs:
             reasons.add(reason, rows & inputs[column].isna().to_numpy())
     tm = np.full(len(rows), np.nan)
-    if (rows := rows & reasons.usable).any():
-        tm[rows] = model.predict(inputs if rows.all() else inputs.loc[rows, list(model.inputs)])
+    rows = rows & reasons.usable
+    if rows.any():
+        tm[rows] = model.predict(inputs.loc[rows, list(model.inputs)])
     reasons.add("outside the Tm model's range", rows & np.isnan(tm))
     return tm, model.rmse, model.name
 
@@ -145,7 +142,7 @@ def _mean_temperature(
         else:
             used = ~np.isnan(modelled)
             source[used] = _MODEL
-            tm, sigma = (modelled, rmse) if used.all() else (np.where(used, modelled, tm), np.where(used, rmse, sigma))
+            tm, sigma = np.where(used, modelled, tm), np.where(used, rmse, sigma)
     return tm, sigma, words(source, [*_SOURCES, name])
 
 
@@ -167,21 +164,20 @@ def _wet_variance(
 def _water(
     zwd: np.ndarray, variance: np.ndarray, tm: np.ndarray, tm_sigma: Any, constants: Refractivity
 ) -> tuple[np.ndarray, np.ndarray]:
-    """PWV and its standard error. In this order NumPy reuses its temporaries."""
+    """PWV and its standard error in mm, from the wet delay in metres and Tm in K."""
     a, b = wet_delay_coefficients(constants)
-    metres_per_mm = b / tm + a
+    metres_per_mm = a + b / tm
     pwv = zwd / metres_per_mm
-    return pwv, ((pwv * (b * tm_sigma) / tm / tm) ** 2 + variance) ** 0.5 / metres_per_mm
+    error_from_tm = pwv * b * tm_sigma / tm**2
+    return pwv, np.sqrt(variance + error_from_tm**2) / metres_per_mm
 
 
 def _results(
-    delays: pd.DataFrame, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
+    delays: pd.DataFrame, met: pd.DataFrame | None, reader: ProductReader | None, model: Any, settings: PwvSettings
 ) -> tuple[dict[str, Any], _Reasons]:
     epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), _Reasons(len(delays))
-    nothing = dict.fromkeys(PRODUCT_FIELDS, np.broadcast_to(np.nan, len(delays))) | {"carried": np.zeros(1)}
-    product = from_product(recipe, epochs, max_gap) if recipe else nothing
-    if recipe and np.isnan(product["tm"]).all():
-        log.warning("%s: its product covers none of the epochs, so it gives no Tm and checks no pressure", recipe.path)
+    nothing = dict.fromkeys(["tm", *READINGS], np.broadcast_to(np.nan, len(delays))) | {"carried": np.zeros(1)}
+    product = reader(epochs, max_gap) if reader else nothing
     separate = {} if met is None else from_readings(epochs, met, max_gap)
     weather = _weather(delays, separate, product)
     (ps, ps_source), ztd = weather["ps"], delays["ztd"].to_numpy(float)
@@ -206,19 +202,16 @@ def _results(
     results |= {name: values for name, (values, _) in weather.items()}
     results |= {f"{name}_source": words(source, _SOURCES) for name, (_, source) in weather.items()}
     results["tm_source"] = tm_source
-    if recipe:
-        from tmgrid.stations.series import METHOD_NAMES  # slow to import, and needed only with a recipe
-
-        methods = words(np.nan_to_num(product["method"]).astype(int), METHOD_NAMES)
-        results |= {"method": methods, "height_carried": product["carried"]}
+    if reader:
+        results |= {"method": product["method"], "height_carried": product["carried"]}
     return results, reasons
 
 
 def pwv_table(
-    delays: pd.DataFrame, *, met: pd.DataFrame | None, recipe: BuildRecipe | None, model: Any, settings: PwvSettings
+    delays: pd.DataFrame, *, met: pd.DataFrame | None, product: ProductReader | None, model: Any, settings: PwvSettings
 ) -> pd.DataFrame:
     """`delays` are as `read_delays` gives them. `model` is a loaded Tm model, or None for the default."""
-    results, reasons = _results(delays, met, recipe, model, settings)
+    results, reasons = _results(delays, met, product, model, settings)
     results = rounded(results) | {"reason": words(reasons.codes, reasons.texts)}
     table = with_inputs((item for item in delays.items() if item[0] not in READINGS), 6, results)
     log_reasons(table, reasons.codes, "no row gives water vapour", _ADVICE)

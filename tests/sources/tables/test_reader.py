@@ -323,7 +323,7 @@ def test_the_zone_is_always_stated(read, caplog):
 def test_any_rows_come_back_as_written(rows, marks, spelling, line_end):
     lines = [(name, time.strftime(spelling), str(lat).replace(".", marks[1])) for name, time, lat in rows]
     text = line_end.join(map(marks[0].join, [("station", "time", "lat"), *lines]))
-    table = parse_table(Member("a", "a", text.encode()), [], TableOptions()).frame()
+    table = parse_table(Member("a", "a", text.encode()), [], TableOptions())
     assert list(table.itertuples(index=False, name=None)) == rows
 
 

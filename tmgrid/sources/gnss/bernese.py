@@ -34,4 +34,4 @@ def read(member: Member) -> Solution:
         "ztd": rows.numbers(13 + names.index("TOTAL_U")),
         "ztd_sigma": rows.numbers(13 + names.index("SIGMA_U")),
     }
-    return Solution(rows.names(0), columns)
+    return Solution(rows.column(0), columns)

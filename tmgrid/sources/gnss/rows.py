@@ -1,40 +1,36 @@
 """What the GNSS text formats share: rows of words, calendars and Earth-centred positions."""
 
+import io
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.sources.archives import Member
-from tmgrid.sources.gnss import characters
 from tmgrid.sources.tables import dates
-from tmgrid.sources.tables.column import runs
+from tmgrid.sources.tables.column import mask
 
 Position = tuple[float, float, float]  # latitude, longitude, ellipsoidal height
-
-
-class Names(NamedTuple):
-    distinct: list[str]
-    rows: np.ndarray  # each row's place among them
 
 
 @dataclass
 class Solution:
     """One file's epochs in UTC and values in our units. Plain arrays, since archives hold thousands of small files."""
 
-    station: Names | str
+    station: pa.Array | str  # of each row, or of all
     columns: dict[str, np.ndarray]
     positions: dict[str, Position] = field(default_factory=dict)
 
 
 def text_of(member: Member) -> str:
     """These formats are ASCII; a comment in another encoding does no harm."""
-    text = str(member.content, "utf-8-sig", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return io.TextIOWrapper(io.BytesIO(member.content), "utf-8-sig", "replace").read()
 
 
 def check_last_line(label: str, text: str) -> None:
@@ -46,68 +42,53 @@ def check_last_line(label: str, text: str) -> None:
 
 @dataclass
 class Rows:
-    """The words of a block of lines."""
+    """The words of a block of lines, each of which has at least `width`."""
 
     label: str
-    lines: Sequence[int]  # each row's line in the file
+    lines: np.ndarray  # each row's line in the file
+    words: pa.ListArray
     width: int
-    column: Callable[[int], np.ndarray]  # (row, character)
+
+    def __post_init__(self) -> None:
+        self.counts = self.words.value_lengths().to_numpy()
+        if (self.counts < self.width).any():
+            row = int(np.argmax(self.counts < self.width))
+            raise self.error(row, f"has {self.counts[row]} values, where {self.width} are expected")
 
     @classmethod
     def of_lines(cls, label: str, numbered: Iterable[tuple[int, list[str]]], width: int) -> "Rows":
-        """The first `width` words of each line that is not blank."""
-        lines, flat = [], []
-        for number, words in numbered:
-            if 0 < len(words) < width:
-                raise InputError(f"{label}, line {number}: has {len(words)} values, where {width} are expected")
-            if words:
-                lines.append(number)
-                flat += words[:width]
-        return cls(label, lines, width, lambda n: characters.of_words(flat[n::width]))
-
-    @classmethod
-    def of_aligned(cls, label: str, block: str, first_line: int) -> "Rows | None":
-        """Programs print their words below each other, so a column is a slice of all lines. None if it is not."""
-        if (grid := characters.of_lines(block)) is None or (fields := characters.fields(grid)) is None:
-            return None
-        return cls(label, range(first_line, first_line + len(grid)), len(fields), lambda n: grid[:, slice(*fields[n])])
+        """From the numbers and words of lines. Blank ones are left out."""
+        filled = {number: words for number, words in numbered if words}
+        return cls(label, np.array(list(filled)), pa.array(filled.values(), pa.list_(pa.string())), width)
 
     @classmethod
     def of_block(cls, label: str, text: str, start: int, end: int | None, width: int) -> "Rows":
-        """At least `width` words of each line, without comments."""
-        while text.startswith("*", start) and (next_line := text.find("\n", start) + 1):
-            start = next_line
-        block, first = text[start:end], text.count("\n", 0, start) + 1
-        rows = None if "*" in block or "#" in block else cls.of_aligned(label, block, first)
-        if rows and rows.width >= width:
-            return rows
-        lines = enumerate(block.split("\n"), first)
-        return cls.of_lines(label, ((n, line.split()) for n, line in lines if not line.startswith(("*", "#"))), width)
+        """From the lines between two offsets, without blank ones and comments."""
+        lines = pc.split_pattern(pa.array([text[start:end]], pa.string()), "\n").flatten()
+        trimmed = pc.ascii_trim_whitespace(lines)
+        comment = pc.or_(pc.starts_with(lines, "*"), pc.starts_with(lines, "#"))
+        used = np.flatnonzero(mask(pc.and_not(pc.binary_length(trimmed).cast(pa.bool_()), comment)))
+        words = pc.ascii_split_whitespace(trimmed.take(used))
+        return cls(label, used + text.count("\n", 0, start) + 1, words, width)
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.label}, line {self.lines[row]}: {cause}")
 
-    def word(self, row: int, index: int) -> str:
-        return self.column(index)[row].tobytes().decode().strip("\0 ")
-
-    def names(self, index: int) -> Names:
-        words = characters.as_words(self.column(index))
-        starts, lengths = runs(words)
-        places: dict[str, int] = {}
-        codes = [places.setdefault(word.decode().strip(), len(places)) for word in words[starts].tolist()]
-        return Names(list(places), np.array(codes, int).repeat(lengths))
+    def column(self, index: int) -> pa.Array:
+        return self.words.values.take(self.words.offsets.to_numpy()[:-1] + index)
 
     def numbers(self, index: int) -> np.ndarray:
-        column = self.column(index)
-        if (values := characters.decimals(column)) is not None:
-            return values
-        values = np.empty(len(column))
-        for row, word in enumerate(characters.as_words(column).tolist()):
-            try:
-                values[row] = float(word) if word.strip(b"* ") else np.nan  # Fortran prints stars for what does not fit
-            except ValueError:
-                raise self.error(row, f"{self.word(row, index)[:40]!r} is not a number") from None
+        try:
+            values = self.column(index).cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            values = np.array([self._number(row, word) for row, word in enumerate(self.column(index).to_pylist())])
         return np.where(np.abs(values) < 1e12, values, np.nan)
+
+    def _number(self, row: int, word: str) -> float:
+        try:
+            return float(word) if word.strip("* ") else np.nan  # Fortran prints stars for what does not fit
+        except ValueError:
+            raise self.error(row, f"{word.strip()[:40]!r} is not a number") from None
 
     def checked(self, times: np.ndarray) -> np.ndarray:
         if (wrong := np.isnat(times)).any():
@@ -129,7 +110,7 @@ def metres(millimetres: np.ndarray) -> np.ndarray:
 
 @cache
 def _to_geodetic() -> Any:
-    from pyproj import Transformer
+    from pyproj import Transformer  # which a build with nothing new must not wait for
 
     return Transformer.from_pipeline("+proj=pipeline +step +inv +proj=cart +ellps=WGS84")
 

@@ -2,19 +2,19 @@
 
 import re
 from contextlib import suppress
-from functools import lru_cache, reduce
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.zones import gps_to_utc
 from tmgrid.sources.archives import Member
-from tmgrid.sources.gnss import characters
 from tmgrid.sources.gnss.rows import Position, Rows, Solution, geodetic, text_of
 from tmgrid.sources.tables import dates
 
 _SIGMAS = ("STDDEV", "STDEV", "SIG")
-_EPOCH = re.compile(rb" *(00|0000):000:00000")
+_EPOCH = r"^(?P<year>\d\d|\d{4}):(?P<day>\d{3}):(?P<second>\d{5})$"
 _MISSING = 999.0
 
 
@@ -66,7 +66,6 @@ def _positions(label: str, text: str) -> dict[str, Position]:
     return positions
 
 
-@lru_cache(16)  # daily files repeat theirs
 def _described(description: str, keyword: str) -> list[str]:
     return " ".join(re.findall(f"(?m)^ ?(?:{keyword})(.*)", description)).split()
 
@@ -90,11 +89,11 @@ def _per_metre(label: str, description: str, index: int) -> float:
 
 
 def _epochs(rows: Rows) -> np.ndarray:
-    shapes, packed = characters.digits(rows.column(1))
-    for row in [0, *np.flatnonzero(shapes != shapes[0])] if len(shapes) else []:
-        if not _EPOCH.fullmatch(shapes[row]):
-            raise rows.error(row, f"{rows.word(row, 1)[:40]!r} is not an epoch such as 2024:014:01800")
-    year, day, second = packed // 10**10, packed // 10**6 % 1000, packed % 10**5
+    parts = pc.extract_regex(rows.column(1), _EPOCH)
+    if parts.null_count:
+        row = parts.to_pylist().index(None)
+        raise rows.error(row, f"{rows.column(1)[row].as_py()[:40]!r} is not an epoch such as 2024:014:01800")
+    year, day, second = (part.cast(pa.float64()).to_numpy() for part in parts.flatten())
     midnight = dates.from_day_of_year(dates.full_year(year), day)
     return rows.checked(dates.after(midnight, np.where(second <= 86400, second, np.nan)))
 
@@ -117,7 +116,7 @@ def read(member: Member) -> Solution:
 
     times = _epochs(rows)
     in_utc = _described(description, "TIME SYSTEM") == ["UTC"]
-    columns = {"time": times if in_utc else gps_to_utc(times), "ztd": reduce(np.add, (metres(n, n) for n in parts))}
+    columns = {"time": times if in_utc else gps_to_utc(times), "ztd": np.sum([metres(n, n) for n in parts], axis=0)}
     if has_sigma:  # in the delay's own unit, whatever the description says: EUREF's is wrong
         columns["ztd_sigma"] = metres(parts[-1] + 1, parts[-1])
-    return Solution(rows.names(0), columns, _positions(label, text))
+    return Solution(rows.column(0), columns, _positions(label, text))

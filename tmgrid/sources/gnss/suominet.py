@@ -24,7 +24,7 @@ def read(member: Member) -> Solution:
     text = text_of(member)
     check_last_line(member.label, text)
     rows = Rows.of_block(member.label, text, 0, None, 7)
-    if not rows.lines:
+    if not len(rows.lines):
         raise InputError(f"{member.label}: is empty")
     day, pwv = rows.numbers(0), rows.numbers(1)
     columns = {

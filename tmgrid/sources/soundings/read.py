@@ -69,7 +69,7 @@ def _named(profiles: Profiles, name: str) -> Profiles:
 
 def read_profiles(path: Path, elevations: dict[str, float]) -> Iterator[Profiles]:
     """A file's soundings, some at a time. `elevations` are the heights of IGRA's stations."""
-    for label, name, rest, _ in streams(path):
+    for label, name, rest in streams(path):
         first = next(rest, b"").removeprefix(codecs.BOM_UTF8)
         blocks = chain([first], rest)
         if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

@@ -3,8 +3,7 @@
 import csv
 import io
 import re
-from functools import cache, partial
-from typing import Any
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -14,28 +13,26 @@ import pyarrow.csv
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
-from tmgrid.sources.tables.column import Column, as_array, mask, raw_bytes
+from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.dates import ISO_STAMP
 from tmgrid.sources.tables.headers import is_note, parse_header
 from tmgrid.sources.tables.layout import BLANKS, COMMENTS, TextLayout, find_layout, split_line
 from tmgrid.sources.tables.units import quantity
 
 _TEXT, _NUMBER, _TIME = pa.string(), pa.float64(), pa.timestamp("ms")
-_BLOCK = 2**19  # bytes that one core parses, within its cache
-
-
-def _split_blanks(lines: pa.Array) -> pa.ListArray:
-    return pc.ascii_split_whitespace(pc.utf8_trim_whitespace(lines))
+_ROW = pa.list_(_TEXT)
+_BLOCK = 2**19  # bytes that one core parses
 
 
 def _blank_separated(body: bytes, width: int) -> pa.ListArray:
     if b'"' in body:
-        return pa.array([split_line(line, BLANKS) for line in body.decode().split("\n")], pa.list_(pa.string()))
+        return pa.array([split_line(line, BLANKS) for line in body.decode().split("\n")], _ROW)
     lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([body], pa.binary()).cast(pa.string()), "\n").flatten())
     lines = pc.if_else(pc.match_substring_regex(lines, COMMENTS), "", lines)
-    rows = _split_blanks(lines)
+    rows = pc.ascii_split_whitespace(lines)
     if pc.max(pc.list_value_length(rows)).as_py() > width:  # a date and its time of day may share a header
-        rows = _split_blanks(pc.replace_substring_regex(lines, r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)", r"\1T\2"))
+        lines = pc.replace_substring_regex(lines, r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)", r"\1T\2")
+        rows = pc.ascii_split_whitespace(lines)
     return rows
 
 
@@ -54,86 +51,41 @@ def _columns_of_rows(label: str, rows: pa.ListArray, width: int, skipped: int) -
     return [pa.chunked_array([cells.take(np.where(used, starts + n, len(cells) - 1))]) for n in range(width)]
 
 
-def _has_quote(body: np.ndarray) -> bool:
-    """Most tables have none, which a search shows several times as fast as a count."""
-    blocks = (body[n : n + 8 * _BLOCK] for n in range(0, len(body), 8 * _BLOCK))
-    return any(np.strings.find(block.view(f"S{len(block)}"), b'"')[0] >= 0 for block in blocks)
-
-
-def _count(body: np.ndarray, character: str) -> int:
-    """Several times as quick as `bytes.count`."""
-    return sum(int(np.count_nonzero(body[n : n + _BLOCK] == ord(character))) for n in range(0, len(body), _BLOCK))
-
-
-def _quotes_were_plain(body: np.ndarray, table: pa.Table) -> bool:
-    """Arrow misreads a space before a quote. A line break within quotes costs a row, or stays in a cell."""
-    for text in (cells for cells in table.columns if cells.type == _TEXT):
-        doubtful = any(part.min(initial=127) < ord(" ") or ord('"') in part for part in raw_bytes(text))
-        if doubtful and pc.any(pc.match_substring_regex(text, r'^ +"|[\r\n]')).as_py():
-            return False
-    return _count(body[:-1], "\n") + 1 == len(table)
-
-
-def _single_blanks(text: bytes) -> np.ndarray:
-    """With one space between the words of a line, and none around them."""
-    characters = np.frombuffer(text.replace(b"\t", b" ") + b"\n" * (not text.endswith(b"\n")), np.uint8)
-    needed = characters != ord(" ")
-    needed[1:] |= characters[:-1] > ord(" ")
-    bits = [None, pa.py_buffer(np.packbits(needed, bitorder="little"))]  # Arrow filters twice as fast as NumPy
-    kept = pa.array(characters).filter(pa.Array.from_buffers(pa.bool_(), len(needed), bits)).to_numpy()
-    trailing = np.flatnonzero((kept[:-1] == ord(" ")) & (kept[1:] == ord("\n")))
-    return np.delete(kept, trailing) if len(trailing) else kept
-
-
 def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.ChunkedArray] | None:
     """None unless each line is a row of the header's width, whose cells are of these kinds."""
     body, types = layout.body, {str(n): kind for n, kind in enumerate(kinds)}
-    if layout.separator == BLANKS:
-        text = layout.body_text()
-        if any(mark in text for mark in b'"#%*'):
-            return None
-        body = _single_blanks(text)
-    if (quoted := _has_quote(body)) and _count(body, '"') % 2:  # Arrow would close the last one
+    quoted = b'"' in body
+    if quoted and body.count(b'"') % 2:  # Arrow would close the last one
         return None
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK, use_threads=len(body) > _BLOCK),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=_BLOCK),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=types, null_values=["", "NA"], check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    return table.columns if not quoted or _quotes_were_plain(body, table) else None
+    # Arrow misreads a space before a quote, and may lose a row to a line break within quotes.
+    if quoted and (b' "' in body or body.count(b"\n", 0, -1) + 1 != len(table)):
+        return None
+    return [pc.utf8_trim_whitespace(cells) if cells.type == _TEXT else cells for cells in table.columns]
 
 
 def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
     label, width, separator = layout.label, len(layout.header), layout.separator
+    if separator == BLANKS:
+        return _columns_of_rows(label, _blank_separated(layout.body, width), width, layout.skipped)
     if columns := _regular_columns(layout, [_TEXT] * width):
         return columns
-    if separator == BLANKS:
-        return _columns_of_rows(label, _blank_separated(layout.body_text(), width), width, layout.skipped)
-    lines = io.StringIO(layout.body_text().decode())
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(io.StringIO(layout.body.decode()), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        rows = pa.array(reader, pa.list_(_TEXT))
+        rows = pa.array(reader, _ROW)
     except csv.Error as error:
         raise InputError(
             f"{label}, row {layout.skipped + reader.line_num}: a quote is not closed, or a cell is too long"
         ) from error
     return _columns_of_rows(label, rows, width, layout.skipped)
-
-
-def _may_be_padded(cells: pa.Array, characters: np.ndarray) -> bool:
-    """The bytes on both sides of each boundary between cells show it far sooner than trimming does."""
-    if characters.min(initial=127) > ord(" "):
-        return False
-    bounds = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset : cells.offset + len(cells) + 1]
-    return any(characters.take(bounds - before, mode="clip").min() <= ord(" ") for before in (0, 1))
-
-
-def _trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(text) if any(map(_may_be_padded, text.chunks, raw_bytes(text))) else text
 
 
 def _likely_kind(header: str, first_cell: str) -> pa.DataType:
@@ -144,21 +96,21 @@ def _likely_kind(header: str, first_cell: str) -> pa.DataType:
 
 
 def _clean_columns(layout: TextLayout, options: TableOptions) -> list[Column] | None:
-    """Most tables need no tidying, and Arrow converts their cells as it parses them. None for the others."""
+    """Most tables need no tidying. Arrow converts their cells as it parses them, which saves a sixth of `pwv`."""
     headers = [options.rename.get(header.strip(), header.strip()) for header in layout.header]
     kinds = list(map(_likely_kind, headers, layout.first_row))
-    if len(kinds) < len(headers) or set(kinds) == {_TEXT}:
+    if layout.separator == BLANKS or len(kinds) < len(headers) or set(kinds) == {_TEXT}:
         return None
     parsed = _regular_columns(layout, kinds) or []
     if all(cells.type == _TEXT or cells.null_count for cells in parsed):  # or a full column rules out blank rows
         return None
-    rows, texts = range(layout.skipped + 1, layout.skipped + 1 + len(parsed[0])), cache(partial(_text_cells, layout))
+    rows, texts = np.arange(len(parsed[0])) + layout.skipped + 1, cache(lambda: _text_cells(layout))
 
     def column(n: int) -> Column:
         if kinds[n] == _TEXT:
-            return Column(layout.label, headers[n], rows, partial(_trimmed, parsed[n]))
-        values: dict[str, Any] = {"numbers" if kinds[n] == _NUMBER else "times": as_array(parsed[n])}
-        return Column(layout.label, headers[n], rows, lambda: _trimmed(texts()[n]), **values)
+            return Column.of_text(layout.label, headers[n], rows, parsed[n])
+        values = {"numbers" if kinds[n] == _NUMBER else "times": parsed[n].to_numpy()}
+        return Column(layout.label, headers[n], rows, lambda: texts()[n], **values)
 
     return [column(n) for n, header in enumerate(headers) if header != "-"]
 
@@ -178,8 +130,8 @@ def _without_units_row(columns: list[Column]) -> list[Column]:
 def _tidied(
     label: str, headers: list[str], texts: list[pa.ChunkedArray], skipped: int, options: TableOptions
 ) -> list[Column]:
-    """Trimmed text under each header, without blank rows, repeats of the header and a row of units."""
-    headers, texts = [header.strip() for header in headers], list(map(_trimmed, texts))
+    """The text under each header, without blank rows, repeats of the header and a row of units."""
+    headers = [header.strip() for header in headers]
     blank, repeat = pc.equal(texts[0], ""), pc.equal(texts[0], headers[0])
     if len(texts) > 1:
         blank = pc.or_(blank, pc.starts_with(texts[0], "#"))
@@ -200,10 +152,10 @@ def read_columns(member: Member, options: TableOptions) -> list[Column]:
     if member.head(4) == b"\xd0\xcf\x11\xe0":
         raise InputError(f"{member.label}: is an old or password-protected workbook; save it as .xlsx or CSV")
     if member.is_workbook:
-        from tmgrid.sources.tables.workbook import read_workbook
+        from tmgrid.sources.tables.workbook import read_workbook  # openpyxl would add a tenth to every command
 
         header, rows, skipped = read_workbook(member, options)
-        texts = _columns_of_rows(member.label, pa.array(rows, pa.list_(_TEXT)), len(header), skipped)
+        texts = _columns_of_rows(member.label, pa.array(rows, _ROW), len(header), skipped)
         columns = _tidied(member.label, header, texts, skipped, options)
     else:
         layout = find_layout(member, options)

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from tmgrid.sources.tables.column import Column, mask
 
 NOT_A_TIME = np.datetime64("NaT", "ms")
-_MONTH_STARTS = np.arange("1900-01", "2200-02", dtype="M8[M]").astype("M8[ms]").view(np.int64)
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 ISO_STAMP = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,3})?)?)?"  # which Arrow reads unaided
 CLOCK = (
@@ -35,12 +34,16 @@ def full_year(year: np.ndarray) -> np.ndarray:
     return np.where((year >= 0) & (year < 100), year + np.where(year < 80, 2000, 1900), year)
 
 
+def _month_start(year: np.ndarray, month: np.ndarray | int) -> np.ndarray:
+    return ((year - 1970) * 12 + month - 1).astype(int).astype("M8[M]").astype("M8[ms]")
+
+
 def _within(year: np.ndarray, month: np.ndarray | int, months: int, day: np.ndarray) -> np.ndarray:
-    """The `day`th day of some months. Whole numbers are far quicker to work with than NumPy's calendar."""
+    """The `day`th day of some months."""
     valid = _whole(year, 1900, 2199) & (day >= 1) & (day < 367)
-    first = np.where(valid, year - 1900, 0).astype(int) * 12 + month - 1
-    ticks = _MONTH_STARTS[first] + np.rint(np.where(valid, day - 1, 0) * 86400 * 1000).astype(np.int64)
-    return np.where(valid & (ticks < _MONTH_STARTS[first + months]), ticks.view("M8[ms]"), NOT_A_TIME)
+    year = np.where(valid, year, 1900)
+    times = after(_month_start(year, month), (np.where(valid, day, np.nan) - 1) * 86400)
+    return np.where(times < _month_start(year, month + months), times, NOT_A_TIME)
 
 
 def from_calendar(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
@@ -55,10 +58,9 @@ def from_day_of_year(year: np.ndarray, day: np.ndarray) -> np.ndarray:
 
 def from_decimal_year(values: np.ndarray) -> np.ndarray:
     valid = (values >= 1900) & (values < 2200)
-    years = np.where(valid, values - 1900, 0)
-    whole, starts = years.astype(int), _MONTH_STARTS[::12]
-    ticks = starts[whole] + np.rint((years - whole) * np.diff(starts)[whole]).astype(np.int64)
-    return np.where(valid, ticks.view("M8[ms]"), NOT_A_TIME)
+    share, year = np.modf(np.where(valid, values, 1900))
+    start = _month_start(year, 1)
+    return np.where(valid, start + share * (_month_start(year + 1, 1) - start), NOT_A_TIME)
 
 
 def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -70,18 +72,10 @@ def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> 
 
 def snapped(times: np.ndarray, precision: float) -> np.ndarray:
     """Times printed as a fraction, to `precision` seconds, on the round step that they were all rounded from."""
-    ticks, missing = times.view(np.int64), np.isnat(times)
-    known = ticks[~missing] if missing.any() else ticks
-
-    def on_step(some: np.ndarray, step: int) -> np.ndarray:
-        return (some + 500 * step) // (1000 * step) * (1000 * step)
-
-    def fits(some: np.ndarray, step: int) -> bool:
-        return np.abs(some - on_step(some, step)).max(initial=0) <= precision * 510
-
+    known = times[~np.isnat(times)].view(np.int64) / 1000
     steps = (86400, 43200, 21600, 10800, 3600, 1800, 900, 300, 60, 30)
-    step = next((step for step in steps if fits(known[:16], step) and fits(known, step)), 1)
-    return np.where(missing, ticks, on_step(ticks, step)).view("M8[ms]")
+    step = next((step for step in steps if np.all(abs(known - np.rint(known / step) * step) <= 0.51 * precision)), 1)
+    return (times + np.timedelta64(500 * step, "ms")).astype(f"M8[{step}s]").astype("M8[ms]")
 
 
 def _month_number(word: str) -> int:

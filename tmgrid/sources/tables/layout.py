@@ -1,11 +1,11 @@
 """Where a table starts, what its columns are called, and what parts its cells."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
-
-import numpy as np
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
@@ -16,7 +16,7 @@ HEADER_ROWS = 100  # the header lies within this many rows
 MAX_COLUMNS = 1000
 BLANKS = " "
 COMMENTS = r"^[#%*]"
-_WORD = re.compile(r"[^\W\d_]+")
+_LONGEST_LINE = 20_000  # characters that are searched for a header
 
 
 class TextLayout(NamedTuple):
@@ -24,12 +24,8 @@ class TextLayout(NamedTuple):
     header: list[str]
     separator: str
     skipped: int  # lines before the data
-    body: np.ndarray  # the data's bytes in UTF-8, without blank lines at the end
+    body: bytes  # the data in UTF-8, with plain line ends
     first_row: list[str]
-
-    def body_text(self) -> bytes:
-        text = self.body.tobytes()
-        return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def header_score(cells: Iterable[str], options: TableOptions) -> int:
@@ -70,8 +66,6 @@ def _find_start(label: str, lines: Iterable[str], options: TableOptions) -> tupl
         raise InputError(f"{label}: no row has the {len(options.columns)} values that the option `columns` names")
     best, most, data_began = None, 0, False
     for number, line in enumerate(lines, 1):
-        if data_began and len(_WORD.findall(line)) + len(options.rename) <= most:  # too few words to be a better header
-            continue
         for separator in _separators(line):
             score = header_score(cells := split_line(line, separator), options)
             if score > most:
@@ -89,48 +83,34 @@ def starts_data(line: str, cells: list[str]) -> bool:
     return not re.match(COMMENTS, line.strip()) and any(re.fullmatch(r"[-+]?\d[-\d.,/: T]*", c.strip()) for c in cells)
 
 
-def _plain_text(member: Member, options: TableOptions) -> bytes | memoryview:
+def _plain_text(member: Member, options: TableOptions) -> bytes:
     content = member.content
-    ascii_text = np.frombuffer(content, np.int8).min(initial=1) > 0  # signed, so that this rules out zero bytes too
-    if options.encoding != "utf-8" or not ascii_text:
-        try:
-            content = str(content, options.encoding).lstrip("\ufeff").encode()
-        except UnicodeError as error:
-            row = member.head(getattr(error, "start", 0)).count(b"\n") + 1
-            raise InputError(
-                f"{member.label}, row {row}: is not {options.encoding.upper()} text. Name its encoding, as in "
-                "--encoding gb18030 for Chinese Windows, utf-16 for 'Unicode text', or cp1252"
-            ) from error
-        if b"\0" in content:
-            raise InputError(
-                f"{member.label}: holds zero bytes, so it is damaged, not text, or needs --encoding utf-16"
-            )
+    try:
+        if options.encoding != "utf-8" or not content.isascii():
+            content = content.decode(options.encoding).lstrip("\ufeff").encode()
+    except UnicodeError as error:
+        row = member.head(getattr(error, "start", 0)).count(b"\n") + 1
+        raise InputError(
+            f"{member.label}, row {row}: is not {options.encoding.upper()} text. Name its encoding, as in "
+            "--encoding gb18030 for Chinese Windows, utf-16 for 'Unicode text', or cp1252"
+        ) from error
+    if b"\0" in content:
+        raise InputError(f"{member.label}: holds zero bytes, so it is damaged, not text, or needs --encoding utf-16")
     if not re.search(rb"\S", content):
         raise InputError(f"{member.label}: is empty")
-    return content
-
-
-def _top_lines(content: bytes | memoryview) -> list[bytes]:
-    size = 2**13
-    while len(lines := bytes(content[:size]).splitlines(keepends=True)) <= HEADER_ROWS and size < len(content):
-        size *= 16
-    return lines[:HEADER_ROWS]
-
-
-def _decoded(line: bytes) -> str:
-    return line.decode()[:20_000].rstrip("\r\n")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def find_layout(member: Member, options: TableOptions) -> TextLayout:
     content = _plain_text(member, options)
-    top = _top_lines(content)
-    header, skipped, separator = _find_start(member.label, map(_decoded, top), options)
+    top = list(islice(io.BytesIO(content), HEADER_ROWS))
+    lines = [line.decode()[:_LONGEST_LINE].rstrip("\n") for line in top]
+    header, skipped, separator = _find_start(member.label, lines, options)
     data = list(filter(bytes.strip, top[skipped:]))
     while not header[-1].strip() and any(line.count(separator.encode()) + 1 < len(header) for line in data):
         header = header[:-1]
     if len(header) > MAX_COLUMNS:
         raise InputError(f"{member.label}: has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
-    tail = bytes(content[-100:])
-    start, end = sum(map(len, top[:skipped])), len(content) - len(tail) + len(tail.rstrip(b"\r\n")) + 1
-    first_row = split_line(_decoded(b"".join(top[skipped : skipped + 1])), separator)
-    return TextLayout(member.label, header, separator, skipped, np.frombuffer(content, np.uint8)[start:end], first_row)
+    body = content[sum(map(len, top[:skipped])) :]
+    first_row = split_line(lines[skipped], separator) if data else []
+    return TextLayout(member.label, header, separator, skipped, body, first_row)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tmgrid.sources.tables.column import Column, as_array, joined, mask
+from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.headers import HEIGHTS
 from tmgrid.sources.tables.units import Quantity, is_unit
 
@@ -29,13 +29,13 @@ def decimal_mark(columns: list[Column]) -> str:
     """The mark that a table's first rows show beyond doubt, if they show just one."""
     if all(column.numbers is not None for column in columns):
         return "."
-    cells = joined([column.text[:500] for column in columns])
+    cells = pa.concat_arrays([column.text[:500].combine_chunks() for column in columns])
     point, comma = (mask(pc.match_substring_regex(cells, _GRAMMARS[mark])) for mark in ".,")
     return {(True, False): ".", (False, True): ","}.get(((point & ~comma).any(), (comma & ~point).any()), "")
 
 
 def _floats(text: pa.ChunkedArray) -> np.ndarray:
-    return as_array(text.cast(pa.float64()))
+    return text.cast(pa.float64()).to_numpy()
 
 
 def _with_mark(text: pa.ChunkedArray, mark: str) -> np.ndarray:
@@ -87,17 +87,15 @@ def parse_numbers(column: Column, name: str = "", mark: str = "") -> np.ndarray:
     if mark != ",":
         if column.numbers is not None:
             return column.numbers
-        filled = pc.binary_length(column.text).cast(pa.bool_())
         with suppress(pa.ArrowInvalid):
-            return _floats(column.text if pc.all(filled).as_py() else pc.if_else(filled, column.text, None))
+            return _floats(column.text)
     distinct, index = column.distinct()
     return _typed_numbers(distinct, name, mark)[index]
 
 
 def _unit_of_values(column: Column, name: str, known: Quantity, values: np.ndarray, stated: str) -> str:
     """The stated unit, or ours, unless the values say otherwise."""
-    unit, finite = stated or known.unit, np.isfinite(values)
-    sample = values if finite.all() else values[finite]
+    unit, sample = stated or known.unit, values[np.isfinite(values)]
     sample = sample[:: len(sample) // 10_000 + 1]
     sample = sample[~np.isin(sample, [0, *_FILL_VALUES])]
 
@@ -125,15 +123,9 @@ def read_quantity(column: Column, name: str, known: Quantity, stated: str, mark:
     if stated and not is_unit(name, stated):
         raise column.error(None, f"{stated!r} is not a unit that tmgrid knows for it, such as {known.unit}")
     typed = parse_numbers(column, name, mark)
-    extremes = np.array([np.fmin.reduce(typed), np.fmax.reduce(typed)])
     with np.errstate(over="ignore", invalid="ignore"):
-        unit = stated or known.unit
-        if name != "rh" and known.possible(known.convert(extremes, unit)).all():  # so every value between them is
-            return known.convert(typed, unit)
         values = known.convert(typed, _unit_of_values(column, name, known, typed, stated))
     impossible = ~known.possible(values) & ~np.isnan(values)
-    if not impossible.any():
-        return values
     if (wrong := impossible & ~np.isin(typed, _FILL_VALUES)).any():
         error = column.error(wrong, f"is not between {known.low:g} and {known.high:g} {known.unit}")
         if name in ("lat", "lon", *HEIGHTS):

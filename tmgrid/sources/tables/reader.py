@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.sources.archives import Member, members
+from tmgrid.sources.geoid import undulation
 from tmgrid.sources.tables.cells import read_columns
-from tmgrid.sources.tables.column import Column, as_strings, is_text, joined, mask, raw_bytes, runs
+from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
 from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
 from tmgrid.sources.tables.times import is_clock, read_times
@@ -27,27 +28,6 @@ log = logging.getLogger(__name__)
 TableSource: TypeAlias = str | Path | pd.DataFrame
 _GUARD = r"^'([=+\-@])"  # how our own CSV files keep text from running as a formula
 _NUMERIC_ID = r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?"  # as a spreadsheet formats it
-
-
-class Table(NamedTuple):
-    """One file's values. A DataFrame costs as much to make as a small file to read, so many files share one."""
-
-    columns: dict[str, Any]  # NumPy arrays, and Arrow's for text
-    rows: range | np.ndarray  # in the file
-    zone: str  # that its times were read in
-
-    def frame(self) -> pd.DataFrame:
-        """Indexed by the rows of the file, and with the zone in `attrs`."""
-        columns = {name: as_strings(cells) if is_text(cells) else cells for name, cells in self.columns.items()}
-        frame = pd.DataFrame(columns, pd.Index(self.rows), copy=False)
-        frame.attrs["zone"] = self.zone
-        return frame
-
-    @classmethod
-    def join(cls, tables: Sequence["Table"]) -> "Table":
-        """Tables with the same columns and zone, as one whose rows count from 0."""
-        columns = {name: joined([table.columns[name] for table in tables]) for name in tables[0].columns}
-        return cls(columns, range(sum(len(table.rows) for table in tables)), tables[0].zone)
 
 
 def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
@@ -74,22 +54,18 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
     return chosen
 
 
-def _station_names(column: Column, required: bool) -> pa.ChunkedArray:
-    text = _unguarded(column.text)
-    if required and not pc.min(pc.binary_length(text)).as_py():
-        raise column.error(mask(pc.equal(text, "")), "names no station")
-    if not re.fullmatch(_NUMERIC_ID, text[0].as_py()) and all(part.min(initial=0) >= 0 for part in raw_bytes(text)):
-        return text  # words in ASCII have only one form
-    distinct = pc.unique(text)
-    names = [unicodedata.normalize("NFC", name) for name in distinct.to_pylist()]
+def _station_names(column: Column, required: bool) -> pd.api.extensions.ExtensionArray:
+    distinct, index = column.distinct()
+    names = [unicodedata.normalize("NFC", name) for name in _unguarded(distinct.text).to_pylist()]
+    if required and "" in names:
+        raise distinct.error(mask(pc.equal(distinct.text, "")), "names no station")
     if all(re.fullmatch(_NUMERIC_ID, name) for name in names):
         names = [re.sub(r"[.,]0$|,", "", name) for name in names]
-    return text if names == distinct.to_pylist() else pc.take(pa.array(names), pc.index_in(text, distinct))
+    return pa.array(names).take(index).to_pandas().array
 
 
 def _unguarded(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    guarded = any(ord("'") in part for part in raw_bytes(text))
-    return pc.replace_substring_regex(text, _GUARD, r"\1") if guarded else text
+    return pc.replace_substring_regex(text, _GUARD, r"\1")
 
 
 def _spare_name(header: str, taken: set[str]) -> str:
@@ -99,7 +75,7 @@ def _spare_name(header: str, taken: set[str]) -> str:
     return name
 
 
-def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> Table:
+def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> pd.DataFrame:
     chosen = _choose(columns, options)
     measured = {name: known for name in chosen if (known := quantity(name))}
     mark = decimal_mark([chosen[name] for name in measured])
@@ -125,22 +101,24 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
         if column in names:
             table[names[column]] = values[names[column]]
         elif column is not parts.get("zone") or times is None:
-            text = _unguarded(column.text)
+            text = _unguarded(column.text).to_pandas().array
             table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = text
     add_vapour_pressure(table)
     present = {*table, *(["height"] if "ellipsoidal_height" in table else [])}
     if missing := [name for name in required if name not in present]:
         headers = ", ".join(column.header for column in columns[:20])
         raise InputError(f"{columns[0].label}: has no column for {', '.join(missing)}; its columns are {headers}")
-    return Table(table, columns[0].rows, zone)
+    frame = pd.DataFrame(table, columns[0].rows)
+    frame.attrs["zone"] = zone
+    return frame
 
 
-def parse_table(member: Member, required: Sequence[str], options: TableOptions) -> Table:
-    """With heights as given."""
+def parse_table(member: Member, required: Sequence[str], options: TableOptions) -> pd.DataFrame:
+    """Indexed by the rows of the file, with heights as given, and the zone of its times in `attrs`."""
     return _interpret(read_columns(member, options), required, options)
 
 
-def _column_of(header: str, series: pd.Series, rows: range) -> Column:
+def _column_of(header: str, series: pd.Series, rows: np.ndarray) -> Column:
     zoned = isinstance(series.dtype, pd.DatetimeTZDtype)
 
     def spell() -> pa.ChunkedArray:
@@ -151,10 +129,10 @@ def _column_of(header: str, series: pd.Series, rows: range) -> Column:
 
     column = Column("the table", header, rows, spell)
     if series.dtype in (np.float64, np.int64):  # float32 goes by its spelling, so that 2.4 stays 2.4
-        column.numbers = series.to_numpy(float, copy=True)
+        column.numbers = series.to_numpy(float)
     elif zoned or pd.api.types.is_datetime64_dtype(series):
         naive = series.dt.tz_convert(None) if zoned else series
-        column.times, column.in_utc = naive.dt.round("ms").to_numpy("M8[ms]", copy=True), zoned
+        column.times, column.in_utc = naive.dt.round("ms").to_numpy("M8[ms]"), zoned
     return column
 
 
@@ -164,7 +142,7 @@ def parse_frame(frame: pd.DataFrame, required: Sequence[str], options: TableOpti
         frame = frame.reset_index()
     if frame.empty:
         raise InputError("the table has no rows")
-    rows = range(1, len(frame) + 1)
+    rows = np.arange(1, len(frame) + 1)
     headers = [options.rename.get(str(header), str(header)) for header in frame.columns]
     columns, spare = [], {}
     for n, header in enumerate(headers):
@@ -175,7 +153,7 @@ def parse_frame(frame: pd.DataFrame, required: Sequence[str], options: TableOpti
             spare[header] = series.set_axis(rows)
     if not columns:
         raise InputError(f"the table has no column that tmgrid knows; its columns are {', '.join(headers[:20])}")
-    return _interpret(columns, required, options).frame().assign(**spare)
+    return _interpret(columns, required, options).assign(**spare)
 
 
 def state_zones(label: object, tables: Sequence[pd.DataFrame]) -> None:
@@ -190,12 +168,9 @@ def with_height(table: pd.DataFrame) -> pd.DataFrame:
         return table
     height = table["height"].to_numpy(float, copy=True) if "height" in table else np.full(len(table), np.nan)
     lat, lon, ellipsoidal = (table[name].to_numpy(float) for name in ("lat", "lon", "ellipsoidal_height"))
-    if (rows := np.isnan(height) & np.isfinite(lat + lon + ellipsoidal)).any():
-        from tmgrid.sources.geoid import undulation
-
-        starts, lengths = runs(lat[rows], lon[rows])
-        geoid = undulation(lat[rows][starts], lon[rows][starts]).repeat(lengths)
-        height[rows] = np.round(ellipsoidal[rows] - geoid, 4)
+    rows = np.isnan(height) & np.isfinite(lat + lon + ellipsoidal)
+    if rows.any():
+        height[rows] = np.round(ellipsoidal[rows] - undulation(lat[rows], lon[rows]), 4)
     return table.assign(height=height)
 
 
@@ -203,7 +178,7 @@ def _read(source: TableSource, required: Sequence[str], options: TableOptions) -
     if isinstance(source, pd.DataFrame):
         label, tables = "the table", [parse_frame(source, required, options)]
     else:
-        label, tables = str(source), [parse_table(member, required, options).frame() for member in members(source)]
+        label, tables = str(source), [parse_table(member, required, options) for member in members(source)]
     state_zones(label, tables)
     table = with_height(pd.concat(tables) if len(tables) > 1 else tables[0])
     if "height" in required and "height" not in table:
@@ -212,15 +187,50 @@ def _read(source: TableSource, required: Sequence[str], options: TableOptions) -
 
 
 def read_table(source: TableSource, required: Sequence[str], options: TableOptions = DEFAULT_OPTIONS) -> pd.DataFrame:
-    """A table with our names and units, and `time` in UTC. Columns that we do not know pass through as text.
+    """Read a table as people save it.
 
-    `height` is added from `ellipsoidal_height`, and `es` from `rh` or `dew_point`. Missing numbers are NaN.
+    Parameters
+    ----------
+    source
+        A text file, a workbook, an archive of them, or a DataFrame.
+    required
+        Our names of the columns that it must have.
+    options
+        What the table does not say itself, such as its time zone.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Our names and units, with `time` in UTC and NaN for missing numbers. `height` is added from
+        `ellipsoidal_height`, and `es` from `rh` or `dew_point`. Other columns pass through as text.
+
+    Examples
+    --------
+    >>> read_table(pd.DataFrame({"T (°C)": ["17,5"]}), required=["ts"])["ts"].tolist()
+    [290.65]
     """
     return _read(source, required, options)[1].reset_index(drop=True)
 
 
 def read_stations(source: TableSource, options: TableOptions = DEFAULT_OPTIONS) -> pd.DataFrame:
-    """A row per station: `station`, `lat`, `lon`, `height` above the geoid, then the table's other columns."""
+    """Read a table of stations, each of which must have one whole position.
+
+    Parameters
+    ----------
+    source, options
+        As for `read_table`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `station`, `lat` and `lon` in degrees, `height` in metres above the geoid, then the table's other columns.
+
+    Examples
+    --------
+    >>> read_stations(pd.DataFrame({"站名": ["Wuhan"], "纬度": ["30°30′N"], "经度": [114.4], "海拔": [40]}))
+      station   lat    lon  height
+    0   Wuhan  30.5  114.4    40.0
+    """
     position = ["station", "lat", "lon", "height"]
     label, table = _read(source, position, options)
     for name in position[1:]:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.zones import Zone, gps_to_utc, parse_zone
 from tmgrid.sources.tables import dates
-from tmgrid.sources.tables.column import Column, as_array, mask
+from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.headers import parse_header
 from tmgrid.sources.tables.numbers import MISSING, parse_numbers
 
@@ -21,11 +21,11 @@ _COUNTS = {"mjd": ("1858-11-17", 86400), "excel": ("1899-12-30", 86400), "unix":
 _NOT_A_ZONE = r"(?i)|[ymdhs\W]+|iso.*|mjd|excel|unix|decimal.year|year|days?|doy|hours?|min|sec|[年月日时分秒]+"
 _UNREADABLE = "is not a date and time, such as 2020-01-31 06:00"
 _OWN_ZONES = "the zone that each one names"
-_FIRST, _LAST = np.array(["1900", "2200"], "M8[ms]").view(np.int64)
+_FIRST, _LAST = np.array(["1900", "2200"], "M8[ms]")
 
 
 @dataclass
-class _Reading:
+class _Times:
     times: np.ndarray
     columns: list[Column]  # those that it came from
     zones: pa.ChunkedArray | None = None  # what each cell says of its zone
@@ -33,19 +33,18 @@ class _Reading:
 
 
 def _checked(column: Column, times: np.ndarray, cause: str) -> np.ndarray:
-    ticks = times.view(np.int64)  # far quicker to compare, and NaT is the least of them
-    wrong = (ticks < _FIRST) | (ticks >= _LAST)
-    if wrong.any() and (wrong := wrong & ~mask(pc.match_substring_regex(column.text, MISSING))).any():
+    wrong = ~((times >= _FIRST) & (times < _LAST))
+    if wrong.any():
+        wrong &= ~mask(pc.match_substring_regex(column.text, MISSING))
+    if wrong.any():
         raise column.error(wrong, cause)
     return times
 
 
 def _precision(column: Column) -> float:
     """The value of the last decimal place that the column prints."""
-    mark = as_array(pc.find_substring(column.text, "."))
-    if mark.min() < 0:
-        mark = np.maximum(mark, as_array(pc.find_substring(column.text, ",")))
-    decimals = as_array(pc.binary_length(column.text)) - mark - 1
+    mark = np.maximum(*(pc.find_substring(column.text, mark).to_numpy() for mark in ".,"))
+    decimals = pc.binary_length(column.text).to_numpy() - mark - 1
     return 10.0 ** -min(int(decimals.max(initial=0, where=mark >= 0)), 20)
 
 
@@ -68,45 +67,38 @@ def is_clock(column: Column) -> bool:
     return bool(re.fullmatch(rf"(?i){dates.CLOCK} ?[A-Z]*([-+][\d:]+)?|\d\d?|\d{{4}}", first))
 
 
-def _check_offsets(text: pa.ChunkedArray, first: str) -> None:
-    """Arrow takes offsets that no place has, such as +18:00 mistyped for +08:00."""
-    alike = pc.all(pc.ends_with(text, first)).as_py()
-    ends = [] if alike else pc.unique(pc.utf8_slice_codeunits(text, -len("+08:00"))).to_pylist()
-    for offset in {first, *re.findall(r"[-+][\d:]+", " ".join(ends))}:
-        parse_zone(offset)
-
-
-def _iso_stamps(column: Column) -> _Reading | None:
+def _iso_stamps(column: Column) -> _Times | None:
     """A column that is all in ISO 8601, with offsets or without, which Arrow reads unaided."""
     if column.times is not None:
-        return _Reading(column.times, [column], in_utc=column.in_utc)
+        return _Times(column.times, [column], in_utc=column.in_utc)
     if match := re.fullmatch(rf"{dates.ISO_STAMP}(Z|[-+]\d\d:?\d\d)?", column.text[0].as_py()):
         with suppress(ValueError):
-            times = as_array(column.text.cast(pa.timestamp("ms", match[1] and "UTC")))
-            if match[1]:
-                _check_offsets(column.text, match[1])
-            return _Reading(times, [column], in_utc=bool(match[1]))
+            times = column.text.cast(pa.timestamp("ms", match[1] and "UTC")).to_numpy()
+            ends = pc.unique(pc.utf8_slice_codeunits(column.text, -len("+08:00"))).to_pylist() if match[1] else []
+            for offset in re.findall(r"[-+][\d:]+", " ".join(ends)):
+                parse_zone(offset)  # Arrow takes offsets that no place has, such as +18:00 mistyped for +08:00
+            return _Times(times, [column], in_utc=bool(match[1]))
     return None
 
 
-def _typed_stamps(column: Column, options: TableOptions) -> _Reading:
+def _typed_stamps(column: Column, options: TableOptions) -> _Times:
     distinct, index = column.distinct()  # stations share their epochs
     day, seconds, zones = dates.split_stamps(pc.utf8_upper(pc.utf8_normalize(distinct.text, "NFKC")))
     order = options.date_order or _order_in_header(parse_header(column.header).note.lower())
     times = _checked(distinct, dates.after(dates.parse_dates(distinct, day, order), seconds), _UNREADABLE)
-    return _Reading(times[index], [column], zones.take(index))
+    return _Times(times[index], [column], zones.take(index))
 
 
-def _stamps(column: Column, options: TableOptions) -> _Reading:
+def _stamps(column: Column, options: TableOptions) -> _Times:
     note = parse_header(column.header).note.lower()
     if note in _COUNTS:
-        return _Reading(_counted(column, note), [column])
+        return _Times(_counted(column, note), [column])
     if reading := _iso_stamps(column):
         _checked(column, reading.times, _UNREADABLE)
         return reading
     head = column.text[:1000]
     if pc.any(pc.match_substring_regex(head, r"^(19|20)\d\d[.,]\d{4,}$")).as_py():
-        return _Reading(_counted(column, "a decimal year"), [column])
+        return _Times(_counted(column, "a decimal year"), [column])
     if (counts := mask(pc.match_substring_regex(head, r"^(\d{5}|1[0-8]\d{8})([.,]\d+)?$"))).any():
         raise column.error(counts, "counts from an origin; say which in the header: time (excel), (mjd) or (unix)")
     return _typed_stamps(column, options)
@@ -117,12 +109,12 @@ def _order_in_header(note: str) -> str | None:
     return "".join(filter(None, match.groups())) if match else None
 
 
-def _day(parts: dict[str, Column], options: TableOptions) -> _Reading | None:
+def _day(parts: dict[str, Column], options: TableOptions) -> _Times | None:
     if "date" in parts:
         return _stamps(parts["date"], options)
     for name, kind in {"mjd": "mjd", "decimal_year": "a decimal year"}.items():
         if name in parts and not {"year", "doy"} <= parts.keys():
-            return _Reading(_counted(parts[name], kind), [parts[name]])
+            return _Times(_counted(parts[name], kind), [parts[name]])
     if "year" not in parts:
         return None
     year = dates.full_year(parse_numbers(parts["year"]))
@@ -134,19 +126,19 @@ def _day(parts: dict[str, Column], options: TableOptions) -> _Reading | None:
         times = dates.from_calendar(year, parse_numbers(parts["month"]), parse_numbers(parts["day"]))
         used = [parts["day"], parts["month"], parts["year"]]
     elif np.any(year > np.floor(year)):
-        return _Reading(_counted(parts["year"], "a decimal year"), [parts["year"]])
+        return _Times(_counted(parts["year"], "a decimal year"), [parts["year"]])
     else:
         return None
-    return _Reading(_checked(used[0], times, "makes no date with the year and month of its row"), used)
+    return _Times(_checked(used[0], times, "makes no date with the year and month of its row"), used)
 
 
-def _has_clock(day: _Reading) -> bool:
+def _has_clock(day: _Times) -> bool:
     if day.in_utc:  # midnight is that of each cell's own zone
         return pc.any(pc.match_substring_regex(day.columns[0].text, r"[ T][0:.]*[1-9]")).as_py()
     return bool(np.any(day.times > day.times.astype("M8[D]")))
 
 
-def _add_clock(day: _Reading, parts: dict[str, Column], options: TableOptions) -> _Reading:
+def _add_clock(day: _Times, parts: dict[str, Column], options: TableOptions) -> _Times:
     if not parts.keys() & {"time", "hour", "second"} or _has_clock(day):
         return day  # if it has a time of day, other columns can only repeat that
     if day.in_utc:
@@ -166,7 +158,7 @@ def _add_clock(day: _Reading, parts: dict[str, Column], options: TableOptions) -
         seconds = parse_numbers(parts["second"])
         seconds = np.where((seconds >= 0) & (seconds <= 86400), seconds, np.nan)
     _checked(used[0], dates.after(np.array(0, "M8[ms]"), seconds), "is not a time of day")
-    return _Reading(dates.after(day.times, seconds), [*used, *day.columns], zones)
+    return _Times(dates.after(day.times, seconds), [*used, *day.columns], zones)
 
 
 def _to_utc(column: Column, times: np.ndarray, zone: Zone) -> np.ndarray:
@@ -180,7 +172,7 @@ def _to_utc(column: Column, times: np.ndarray, zone: Zone) -> np.ndarray:
     return local.tz_convert(None).to_numpy("M8[ms]")
 
 
-def _table_zone(reading: _Reading, options: TableOptions) -> tuple[Zone, str] | None:
+def _table_zone(reading: _Times, options: TableOptions) -> tuple[Zone, str] | None:
     """The zone that the header or else the options state, and which of them did."""
     for column in reading.columns:
         note = parse_header(column.header).note
