@@ -10,7 +10,6 @@ import xarray as xr
 
 import tmgrid
 from tmgrid import read_soundings
-from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics import humidity
 from tmgrid.physics.column import integrate_profiles
 from tmgrid.physics.constants import REFRACTIVITY, STANDARD_GRAVITY
@@ -57,7 +56,7 @@ def _gfs_from_the_ground(path: Path) -> pd.DataFrame:
         height=height,
         constants=REFRACTIVITY["bevis1994"],
     )
-    table = pd.DataFrame(results, columns=list(QUANTITIES)).assign(time=pd.Timestamp(f"{day} {hour:04}"))
+    table = pd.DataFrame(results).assign(time=pd.Timestamp(f"{day} {hour:04}"))
     return table.assign(lat=lat, lon=lon, height=height, land=fields["lsm", "surface", 0] > 0.5)
 
 

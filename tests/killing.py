@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 
-import tmgrid.nightly.passes
+import tmgrid.nightly.dispatch
 import tmgrid.sources.weather.formats.arrays  # noqa: F401
 from tmgrid.cli import main
 

@@ -29,7 +29,8 @@ from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.sources.gnss import ngl
 from tmgrid.storage import files
 from tmgrid.storage.series import read_series
-from tmgrid.storage.store import Store, open_dataset
+from tmgrid.storage.store import Store
+from tmgrid.storage.zarr_files import open_dataset
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 COAST = {"west": 115, "east": 123, "south": 27, "north": 32}
@@ -68,7 +69,7 @@ class Product:
     def delays(self, bias=0.0):
         """By station: the stored series, less an error of `SPREAD` that alternates in sign."""
         series = read_series(self.out / "stations", STATIONS)
-        ztd = pd.DataFrame(series.of("ztd"), series.times.astype("M8[ns]"), STATIONS["station"], float)
+        ztd = pd.DataFrame(series.ztd.values, series.time.values, STATIONS["station"], float)
         return ztd - (-1) ** np.arange(len(ztd))[:, None] * SPREAD / 1000 + bias
 
     def add_gnss(self, stations=STATIONS["station"], bias=0.0):

@@ -7,7 +7,7 @@ from tmgrid.core.accuracy_recipe import AccuracyTrainingRecipe
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.core.recipe_file import load_recipe
-from tmgrid.sources.weather.origins import provider_of
+from tmgrid.sources.weather.recipe_weather import provider_of
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 NGL = {"source": "ngl"}

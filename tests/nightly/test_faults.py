@@ -43,7 +43,7 @@ def assert_readable_and_truthful(scene, output):
             xr.load_dataset(path)
     for label in "1p00", "0p50":
         if (output / label / "tm.zarr").exists():
-            product = stored(output.parent, label, output.name).drop_vars(["height", "crs"])
+            product = stored(output.parent, label, output.name).drop_vars(["height", "crs", "lead"])
             assert np.isfinite(product.sel(time=product.status > 0).to_array()).all()
             final = product.sel(time=product.status == 2)
             xr.testing.assert_equal(final, stored(scene, label, "after")[list(final)].sel(time=final.time))

@@ -10,7 +10,7 @@ from tests.standins.era5 import Clock
 from tests.synthetic import write_recipe
 from tmgrid.cli import main
 from tmgrid.sources import cache
-from tmgrid.storage.store import open_dataset
+from tmgrid.storage.zarr_files import open_dataset
 
 REGION = {"west": 103, "east": 104, "south": 30, "north": 31}
 HOLE = np.datetime64("2024-02-03T12:00")

@@ -103,8 +103,8 @@ def test_a_day_that_fails_takes_nothing_from_those_built_with_it(tmp_path, caplo
     assert build(recipe) == 0
     before = stored(tmp_path)
     (tmp_path / "out/0p50/tm.zarr/pwv/0.0.0").write_bytes(b"damaged")
-    put(tmp_path, "b.nc", "2020-01-01", 48)
-    assert build(recipe) == 1 and "pwv/0.0.0" in caplog.text
+    put(tmp_path, "b.nc", "2020-01-01T01", 47)
+    assert build(recipe) == 1 and "pwv of 2020-01-01 is damaged" in caplog.text
     assert stored(tmp_path).status.values.tolist() == [1] * 24 + [2] * 24
     xr.testing.assert_equal(*(each.isel(time=slice(24)) for each in (before, stored(tmp_path))))
 
@@ -271,7 +271,7 @@ def test_a_station_added_later_starts_from_the_weather_at_hand(tmp_path):
     table.write_text(STATIONS + "LATE,30,105,400\n")
     assert build(recipe) == 0
     series = read_series(tmp_path / "out/stations", pd.read_csv(table))
-    assert np.isfinite(series.of("tm")).sum(axis=0).tolist() == [48, 0, 24]
+    assert np.isfinite(series.tm).sum("time").values.tolist() == [48, 0, 24]
 
 
 def test_deleted_files_come_back(tmp_path):

@@ -75,7 +75,7 @@ def test_a_profile_gives_what_a_grid_column_gives():
     place = {"lat": np.array([45.0]), "height": np.array([0.0]), "constants": REFRACTIVITY["bevis1994"]}
     profile = integrate_profiles(starts=np.array([0, 37]), pressure=ERA5_LEVELS, **arrays, **place)[0]
     grid = tmgrid.integrate(column, 0)
-    np.testing.assert_allclose(profile, [grid[name].item() for name in QUANTITIES], rtol=1e-5)
+    np.testing.assert_allclose(profile.tolist(), [grid[name].item() for name in QUANTITIES], rtol=1e-5)
 
 
 def test_reference_columns(real_data):

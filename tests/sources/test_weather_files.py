@@ -12,9 +12,9 @@ import tmgrid
 from tests.products import build, put, stamps, stored
 from tests.synthetic import LEVELS, hours, weather, write_recipe
 from tmgrid.core.variables import QUANTITIES
-from tmgrid.sources.weather.cube import CubeReader
+from tmgrid.sources.weather.files import scan_file
 from tmgrid.sources.weather.formats import arrays, grib
-from tmgrid.sources.weather.scan import scan_file
+from tmgrid.storage.hdf5_chunks import DeflatedChunks
 
 TIMES = hours("2020-01-01", 4)
 OLD_NAMES = {"valid_time": "time", "pressure_level": "level"}
@@ -169,8 +169,7 @@ def test_layouts_read_alike(tmp_path, layout, expected):
     assert (product.time == TIMES).all() and (product.status == 2).all()
     assert_close(product, expected)
     assert stamps(tmp_path / "era5") == before
-    if layout != "overlapping_copies":
-        assert_close(tmgrid.integrate(tmgrid.open_weather(tmp_path / "era5/*"), expected.height), expected)
+    assert_close(tmgrid.integrate(tmgrid.open_weather(tmp_path / "era5/*"), expected.height), expected)
 
 
 @pytest.mark.parametrize(
@@ -205,15 +204,16 @@ def test_a_folder_stands_for_its_files(tmp_path, home):
 
 
 def test_a_lazy_cube_is_read_only_under_the_places(tmp_path, monkeypatch, expected):
-    monkeypatch.setattr("tmgrid.sources.weather.cube.TASK_VALUES", 1)
+    monkeypatch.setattr("tmgrid.sources.weather.cube.BLOCK_VALUES", 1)
     encoding = dict.fromkeys("tqz", {"zlib": True, "chunksizes": (3, 4, 3, 4)})
     plain(weather(TIMES)).to_netcdf(tmp_path / "a.nc", encoding=encoding)
-    lazy, boxes, read = tmgrid.open_weather(tmp_path / "a.nc"), [], CubeReader.open
+    lazy, boxes, read = tmgrid.open_weather(tmp_path / "a.nc"), [], DeflatedChunks.read
     xr.testing.assert_equal(tmgrid.integrate(pickle.loads(pickle.dumps(lazy)), expected.height), expected)
-    monkeypatch.setattr(CubeReader, "open", lambda *arguments: boxes.append(1) or read(*arguments))
+    monkeypatch.setattr(DeflatedChunks, "read", lambda *arguments: boxes.append(1) or read(*arguments))
+    lazy = tmgrid.open_weather(tmp_path / "a.nc")
     corner = {"lat": [0], "lon": [0]}
     xr.testing.assert_equal(tmgrid.integrate(lazy, expected.height.isel(corner)).load(), expected.isel(corner))
-    assert len(boxes) == 2 < lazy.t.data.npartitions
+    assert len(boxes) == 2 * len("tqz") < lazy.t.data.npartitions
 
 
 def test_fields_on_different_time_axes_are_refused():
@@ -276,9 +276,8 @@ def test_small_tiles_and_batches_give_the_same_values(tmp_path, monkeypatch):
         tmp_path / "era5/a.nc", encoding={name: {"zlib": True, "chunksizes": (35, 4, 3, 4)} for name in "tqz"}
     )
     assert build(recipe) == 0
-    monkeypatch.setattr("tmgrid.sources.weather.cube.TASK_VALUES", 100)
-    for name, value in {"TASK_VALUES": 100, "_BATCH_BYTES": 10**4, "_MAX_BATCH_BYTES": 4 * 10**5}.items():
-        monkeypatch.setattr(f"tmgrid.sources.weather.integrator.{name}", value)
+    monkeypatch.setattr("tmgrid.sources.weather.cube.BLOCK_VALUES", 100)
+    monkeypatch.setattr("tmgrid.integration.integrate.TILE_BYTES", 30_000)
     assert build(recipe, "--output", tmp_path / "small") == 0
     xr.testing.assert_equal(stored(tmp_path, "0p30"), stored(tmp_path, "0p30", "small"))
 

@@ -12,7 +12,7 @@ from tmgrid.cli import main
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.core.variables import QUANTITIES
-from tmgrid.storage.store import write_zarr
+from tmgrid.storage.zarr_files import write_zarr
 
 STATIONS = pd.DataFrame(
     {"station": ["KEPT", "NEW"], "lat": [30.2, 30.6], "lon": [105.3, 105.9], "height": [500.0, 200]}

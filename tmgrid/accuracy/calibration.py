@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from tmgrid.accuracy.network import Network
-from tmgrid.accuracy.workspace import Workspace, digest
+from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core import period
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import DAY
 from tmgrid.models.accuracy.model import Provenance
 from tmgrid.models.accuracy.places import count_places, require_places
 from tmgrid.storage.files import file_stamp
+from tmgrid.storage.records import digest
 from tmgrid.storage.series import series_days, series_name
 
 log = logging.getLogger(__name__)

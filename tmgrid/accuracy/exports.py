@@ -1,18 +1,20 @@
 """A month's NetCDF file, map and GeoTIFF, made again when its record in `accuracy.zarr` changes."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from tmgrid.accuracy.workspace import Workspace, digest
+from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core.grid import Grid
 from tmgrid.core.layout import stamp
-from tmgrid.core.period import DAY, day_of
+from tmgrid.output.freshness import Batch, Export, ExportFolder, is_expired
 from tmgrid.storage.metadata import with_cf
 from tmgrid.storage.netcdf import write_netcdf
-from tmgrid.storage.store import open_dataset
+from tmgrid.storage.records import digest
+from tmgrid.storage.zarr_files import open_dataset
 
 
 def _write_netcdf(workspace: Workspace, month: xr.Dataset, path: Path) -> None:
@@ -57,19 +59,15 @@ def update_exports(
 ) -> None:
     """Also removes those past `keep`, and stale ones in a format that the recipe has dropped."""
     layout, output, name = workspace.recipe.layout, workspace.recipe.output, f"exports-{grid.label}"
-    made = workspace.read(name)
+    folder, made = ExportFolder(layout.folder(grid), workspace.scratch), workspace.read(name)
     for key, record in sorted(months.items(), reverse=True):
-        month, values = np.datetime64(key), None
+        month = np.datetime64(key)
+        file_name = partial(layout.file_name, grid, "accuracy", stamp(month))
+        exports = [
+            Export(f"{place}/{file_name(suffix)}", partial(write, workspace), kind in output.formats)
+            for kind, (place, suffix, write) in _EXPORTS.items()
+        ]
         signature = digest(record["model"], record["weather"], int(record["status"]))
-        expired = output.keep is not None and month + 1 <= day_of(newest) + DAY - np.timedelta64(output.keep)
-        for kind, (folder, suffix, write) in _EXPORTS.items():
-            path = layout.folder(grid) / folder / layout.file_name(grid, "accuracy", stamp(month), suffix)
-            stale = made.get(path.name) != signature
-            if kind in output.formats and not expired:
-                if stale or not path.exists():
-                    values = _read_month(store, grid, month, record["model"]) if values is None else values
-                    write(workspace, values, path)
-                    made[path.name] = signature
-                    workspace.write(name, made)
-            elif path.exists() and (stale or expired):
-                path.unlink()
+        read = partial(_read_month, store, grid, month, record["model"])
+        folder.refresh(Batch(exports, signature, read, is_expired(output, month + 1, newest)), made)
+        workspace.write(name, made)

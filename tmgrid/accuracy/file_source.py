@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tmgrid.accuracy.delays import Places, Site, thinning, write_part
-from tmgrid.accuracy.workspace import Workspace, digest, remove_others
+from tmgrid.accuracy.workspace import Workspace, remove_others
 from tmgrid.core.accuracy_recipe import GnssFiles
 from tmgrid.core.errors import InputError, TmgridError
 from tmgrid.core.recipe_file import matching_files
@@ -15,6 +15,7 @@ from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.gnss import read_delays
 from tmgrid.sources.tables import read_stations
 from tmgrid.storage.files import file_stamp
+from tmgrid.storage.records import digest
 
 log = logging.getLogger(__name__)
 _BATCH_FILES, _BATCH_BYTES = 500, 2**25

@@ -16,16 +16,18 @@ import xarray as xr
 
 from tmgrid.accuracy.exports import update_exports
 from tmgrid.accuracy.grids import estimate_grids, land_nodes, terrain_features, weather_features
-from tmgrid.accuracy.workspace import Workspace, digest, remove_others
+from tmgrid.accuracy.workspace import Workspace, remove_others
 from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.core.grid import Grid
+from tmgrid.core.origin import Status
 from tmgrid.core.time_axis import steps_between
-from tmgrid.core.variables import ACCURACY, Status
+from tmgrid.core.variables import ACCURACY
 from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.storage.files import read_json, write_if_changed
 from tmgrid.storage.metadata import check_format, product_attrs
-from tmgrid.storage.records import Records
-from tmgrid.storage.store import Store, open_dataset, write_zarr
+from tmgrid.storage.records import Records, digest
+from tmgrid.storage.store import Store
+from tmgrid.storage.zarr_files import open_dataset, write_zarr
 
 log = logging.getLogger(__name__)
 Months = dict[str, dict[str, Any]]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from tmgrid.accuracy.delays import Places, Site, read_parts
 from tmgrid.accuracy.file_source import FileSource
@@ -14,18 +15,18 @@ from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core.accuracy_recipe import GnssFiles, SimulatedGnss
 from tmgrid.core.errors import TmgridError
 from tmgrid.sources.gnss import simulated
-from tmgrid.storage.series import StationValues, read_series
+from tmgrid.storage.series import read_series
 
 
-def _rows(stations: pd.DataFrame, series: StationValues, gnss: np.ndarray) -> pd.DataFrame:
+def _rows(stations: pd.DataFrame, series: xr.Dataset, gnss: np.ndarray) -> pd.DataFrame:
     """A row for each step that a station has. A name that is used at a second place gets a number."""
     repeat = stations.groupby("station").cumcount()
     names = pd.Categorical(stations["station"].astype(str) + [f" ({n + 1})" * (n > 0) for n in repeat])
-    step, column = np.nonzero(series.status)
-    values = {"ztd_model": series.of("ztd"), "ztd_gnss": gnss, "ts": series.of("ts"), "es": series.of("es")}
+    step, column = np.nonzero(series["status"].values > 0)
+    values = {"ztd_model": series["ztd"].values, "ztd_gnss": gnss, "ts": series["ts"].values, "es": series["es"].values}
     columns = {name: np.asarray(each, float)[step, column] for name, each in values.items()}
     rows = stations.assign(station=names).iloc[column].reset_index(drop=True)
-    return rows.assign(time=series.times.astype("M8[ns]")[step], **columns)
+    return rows.assign(time=series["time"].values[step], **columns)
 
 
 class Network:
@@ -79,13 +80,13 @@ class Network:
         months = days.astype("M8[M]")
         for month in np.unique(months):
             series = read_series(self._workspace.recipe.layout.stations, stations, days[months == month])
-            times, gnss = series.times.astype("M8[ns]"), np.full(series.of("ztd").shape, np.nan)
+            times, gnss = series["time"].values, np.full(series["ztd"].values.shape, np.nan)
             if self.simulated:
-                gnss = series.of("ztd") - simulated.simulated_errors(stations, times, series.of("es"))
+                gnss = series["ztd"].values - simulated.simulated_errors(stations, times, series["es"].values)
             for column, (epochs, ztd) in delays:
                 found = at_steps(epochs, ztd, times, np.timedelta64(rules.max_gap))
                 np.copyto(gnss[:, column], found, where=np.isnan(gnss[:, column]))
-            unpaired -= set(np.nonzero(np.isfinite(gnss - series.of("ztd")))[1])
+            unpaired -= set(np.nonzero(np.isfinite(gnss - series["ztd"].values))[1])
             of_month, dropped_in_month = monthly_samples(_rows(stations, series, gnss), rules)
             samples.append(of_month)
             dropped += dropped_in_month

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from tmgrid.accuracy.delays import Places, Site, write_part
-from tmgrid.accuracy.workspace import Workspace, digest, remove_others
+from tmgrid.accuracy.workspace import Workspace, remove_others
 from tmgrid.core import period
 from tmgrid.core.accuracy_recipe import Ngl
 from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.sources import cache
 from tmgrid.sources.download import NotFoundError
 from tmgrid.sources.gnss import ngl, read_delays
+from tmgrid.storage.records import digest
 from tmgrid.storage.store import Store
 
 log = logging.getLogger(__name__)

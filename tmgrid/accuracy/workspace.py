@@ -1,6 +1,5 @@
 """What the accuracy product remembers between runs. All of it is written whole, after the files that it speaks of."""
 
-import hashlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,7 @@ from tmgrid.accuracy.terrain import Surroundings, training_reach
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.storage.files import atomic_path, read_json, write_json
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+from tmgrid.storage.records import digest
 
 
 def remove_others(folder: Path, stems: Collection[str]) -> None:

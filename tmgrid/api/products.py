@@ -1,20 +1,18 @@
 """Building a recipe's products, and opening them."""
 
-from __future__ import annotations
-
 import datetime as dt
 import shutil
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import xarray as xr
 
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.recipe import BuildRecipe, load_build_recipe
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from tmgrid.nightly.run import BuildReport
+from tmgrid.nightly.run import BuildReport, RunOptions, run_build
+from tmgrid.nightly.status import product_status
+from tmgrid.storage.zarr_files import open_dataset
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -35,23 +33,17 @@ def build_products(
     `start`, `end` and `output` override the recipe's. `scheduler` is the address of a Dask cluster. `refit` redoes
     the accuracy model and its final months. `progress` is told how many days are done, and of how many.
     """
-    from tmgrid.nightly.run import RunOptions, run_build
-
     recipe = load_build_recipe(recipe, start=start, end=end, output=output)
     return run_build(recipe, RunOptions(scheduler, refit, progress), dry_run=dry_run)
 
 
 def status(recipe: str | Path | BuildRecipe, *, output: str | Path | None = None) -> dict[str, Any]:
     """Which steps are final, preliminary and missing, and the disk used, as `tmgrid status --json` prints it."""
-    from tmgrid.nightly.status import product_status
-
     return product_status(load_build_recipe(recipe, output=output))
 
 
 def open_product(recipe: str | Path | BuildRecipe, resolution: float | None = None) -> xr.Dataset:
     """A built store, lazily, as (time, lat, lon). The default resolution is the recipe's finest."""
-    from tmgrid.storage.store import open_dataset
-
     recipe = load_build_recipe(recipe)
     grids = {grid.step: grid for grid in recipe.grids}
     if (step := resolution or min(grids)) not in grids:

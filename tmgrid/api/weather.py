@@ -9,18 +9,22 @@ import xarray as xr
 
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.grid import Grid, Region, check_size
+from tmgrid.core.parallel import computed
 from tmgrid.core.recipe import ConstantsName
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.core.source_recipe import BundledTerrain, Files
 from tmgrid.core.variables import QUANTITIES, VARIABLES
+from tmgrid.integration.integrate import integrate_cube
+from tmgrid.integration.overlap import one_cube
+from tmgrid.integration.targets import Targets
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.terrain import node_heights
-from tmgrid.sources.weather.catalogue import Catalogue, Input, fields_of
-from tmgrid.sources.weather.datasets import chosen_fields, integrate_arrays
-from tmgrid.sources.weather.lazy_cube import lazy_cube
-from tmgrid.sources.weather.origins import DEMO_FILE
-from tmgrid.sources.weather.sampling import Targets
-from tmgrid.sources.weather.scan import weather_files
+from tmgrid.sources.weather.catalogue import Catalogue
+from tmgrid.sources.weather.cube import in_ascending_order
+from tmgrid.sources.weather.dataset_cubes import dataset_cubes
+from tmgrid.sources.weather.file_cubes import open_cubes
+from tmgrid.sources.weather.files import weather_files
+from tmgrid.sources.weather.simulated import DEMO_FILE
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -31,23 +35,52 @@ def _patterns(paths: Paths) -> list[Path]:
 
 
 def open_weather(paths: Paths = DEMO_FILE) -> xr.Dataset:
-    """Any weather files that `tmgrid build` reads, as one lazy cube. Without paths, the coarse demo step.
+    """Open any weather files that `tmgrid build` reads, as one lazy cube.
 
-    It has `t` (K), `q` (kg/kg) and `z` (m2/s2) on (time, level, lat, lon). Levels are in hPa from the ground up,
-    and latitude and longitude ascend. Paths may hold wildcards, or name a folder.
+    Parameters
+    ----------
+    paths : path, or several
+        They may hold wildcards, or name a folder. The default is the coarse demo step.
+
+    Returns
+    -------
+    `t` (K), `q` (kg/kg) and `z` (m2/s2) on (time, level, lat, lon), with each step's `status` and other origin.
+    Levels are in hPa from the ground up, and latitude and longitude ascend. Steps that several files hold are read at
+    once, to choose between them as a build does.
+
+    Examples
+    --------
+    >>> open_weather().sizes["level"]
+    37
     """
-    files = weather_files(_patterns(paths))
-    catalogue = Catalogue.of(files, {}, None)
+    catalogue = Catalogue.of(weather_files(_patterns(paths)), {}, None)
     if catalogue.refused or catalogue.damaged or catalogue.lacking(catalogue.times()) or not len(catalogue.times()):
         raise InputError("\n".join(catalogue.faults()))
-    weather = [path for path in files if catalogue.summaries[str(path)]["minutes"]]
-    return lazy_cube([field for path in weather for field in fields_of(Input.of(path), None)])
+    cubes, faults = open_cubes(catalogue.files[name] for name, each in catalogue.summaries.items() if each["minutes"])
+    if faults:
+        raise faults[0].cause
+    return in_ascending_order(one_cube(cubes)).drop_vars("input")
 
 
 def terrain_height(
     *, west: float, east: float, south: float, north: float, resolution: float, paths: Paths | None = None
 ) -> xr.DataArray:
-    """The mean height (lat, lon) of each cell in metres above the geoid, from terrain files or the bundled terrain."""
+    """Average the terrain over the cells of a grid.
+
+    Parameters
+    ----------
+    west, east, south, north, resolution : degrees
+    paths : terrain files; the default is the bundled terrain
+
+    Returns
+    -------
+    The mean height (lat, lon) of each cell, in metres above the geoid.
+
+    Examples
+    --------
+    >>> terrain_height(west=90, east=92, south=29, north=30, resolution=1).shape
+    (2, 3)
+    """
     grid = Grid(from_arguments(Region, {"west": west, "east": east, "south": south, "north": north}), resolution)
     try:
         check_size(grid)
@@ -59,31 +92,51 @@ def terrain_height(
     return xr.DataArray(height, [("lat", grid.lat), ("lon", grid.lon)], name="height", attrs=attrs)
 
 
-def integrate(
-    weather: xr.Dataset, height: float | xr.DataArray, *, constants: ConstantsName = "bevis1994"
-) -> xr.Dataset:
-    """`tm`, `zhd`, `zwd`, `ztd`, `pwv`, `ts`, `es` and `ps`, from a height up. Lazy if `weather` is Dask-backed.
-
-    `weather` holds temperature, humidity and geopotential on pressure levels, under any of the usual names.
-    `height` is in metres above the geoid: a number, for the weather's own nodes, or an array with `lat` and `lon`
-    coordinates, for a grid or for stations. Places outside the weather get NaN; if all are, it is an error.
-    """
-    if constants not in REFRACTIVITY:
-        raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
-    fields, arrays = zip(*chosen_fields(weather))
+def _target_heights(height: float | xr.DataArray, cube: xr.Dataset) -> xr.DataArray:
     if not isinstance(height, xr.DataArray):
-        height = xr.DataArray(float(height), [("lat", np.sort(fields[0].lat)), ("lon", np.sort(fields[0].lon))])
+        return xr.DataArray(float(height), [(axis, np.sort(cube[axis].values)) for axis in ("lat", "lon")])
     height = height.rename({name: name[:3] for name in ("latitude", "longitude") if name in height.coords})
     height = height.squeeze([name for name in ("time", "valid_time") if height.sizes.get(name) == 1], drop=True)
     if not {"lat", "lon"} <= set(height.coords) or "time" in height.dims:
         raise InputError("height: needs the coordinates lat and lon, and cannot change with time")
-    height, lat, lon = xr.broadcast(height, height["lat"], height["lon"])
-    lats, lons, heights = (part.transpose(*height.dims).values.astype(float).ravel() for part in (lat, lon, height))
-    results = integrate_arrays(fields, arrays, Targets(lats, lons, heights, 0, REFRACTIVITY[constants]))
-    variables = {
-        name: (("time", *height.dims), results[:, number].reshape(-1, *height.shape), variable.attrs)
-        for number, (name, variable) in enumerate(QUANTITIES.items())
-    }
-    coordinates = {**height.coords, "time": fields[0].times.astype("M8[ns]")}
-    dataset = xr.Dataset(variables, coordinates, {"refractivity_constants": constants})
-    return dataset.assign(height=(height.dims, height.values, {"units": "m", "long_name": "height above the geoid"}))
+    return height.drop_vars("time", errors="ignore").compute()
+
+
+def integrate(
+    weather: xr.Dataset, height: float | xr.DataArray, *, constants: ConstantsName = "bevis1994"
+) -> xr.Dataset:
+    """Integrate Tm, the zenith delays and the water vapour, from a height up.
+
+    Parameters
+    ----------
+    weather : Dataset
+        Temperature, humidity and geopotential on pressure levels, under any of the usual names.
+    height : number or DataArray
+        Metres above the geoid: a number, for the weather's own nodes, or an array with `lat` and `lon` coordinates,
+        for a grid or for stations. Places outside the weather get NaN; if all are, it is an error.
+    constants : the name of a set of refractivity constants
+
+    Returns
+    -------
+    `tm` (K), `zhd`, `zwd` and `ztd` (m) and `pwv` (mm), with `ts` (K), `es` and `ps` (hPa) at that height.
+    It is lazy if `weather` is Dask-backed.
+
+    Examples
+    --------
+    >>> lhasa = xr.DataArray(3660, {"lat": 29.66, "lon": 91.1})
+    >>> round(float(integrate(open_weather(), lhasa)["zhd"][0]), 1)
+    1.5
+    """
+    if constants not in REFRACTIVITY:
+        raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
+    cube = one_cube(dataset_cubes(weather))
+    height = _target_heights(height, cube)
+    targets = Targets({"places": height}, REFRACTIVITY[constants])
+    values = integrate_cube(cube, targets)
+    if not any(variable.chunks for variable in weather.variables.values()):
+        values = computed(values)
+    dataset = targets.select(values.reset_coords(drop=True), "places").to_dataset("quantity")
+    for name, variable in QUANTITIES.items():
+        dataset[name].attrs = variable.attrs
+    dataset["height"] = height.dims, height.values, {"units": "m", "long_name": "height above the geoid"}
+    return dataset.assign_attrs(refractivity_constants=constants)

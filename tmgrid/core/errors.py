@@ -13,6 +13,10 @@ class DamagedFileError(InputError):
     """A file that is cut short or corrupt, and may still be being copied."""
 
 
+class DamagedProductError(InputError):
+    """Stored values that are not the ones that were written."""
+
+
 class RecipeError(TmgridError):
     """A bad recipe or argument."""
 

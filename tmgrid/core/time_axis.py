@@ -32,6 +32,14 @@ class TimeAxis:
         """A day's indices, were the axis to run on past its end."""
         return slice(max(int(self.index(day)), 0), max(int(self.index(day + DAY)), 0))
 
+    def slot_times(self, day: np.datetime64) -> np.ndarray:
+        slots = self.slots(day)
+        return self.first + self.step * np.arange(slots.start, slots.stop)
+
+    def through(self, day: np.datetime64) -> "TimeAxis":
+        """The axis, lengthened if need be to the end of a day."""
+        return TimeAxis(self.first, self.step, max(self.length, self.slots(day).stop))
+
     def day_slice(self, day: np.datetime64) -> slice:
         slots = self.slots(day)
         return slice(min(slots.start, self.length), min(slots.stop, self.length))

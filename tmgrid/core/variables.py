@@ -1,16 +1,17 @@
-"""Every quantity that tmgrid writes, declared once."""
+"""Every variable that tmgrid writes, declared once."""
 
+import math
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
+
+from tmgrid.core.origin import Status, WeatherModel
 
 ConstantsName = Literal["bevis1994", "rueger2002", "zhang"]
-
-
-class Status(IntEnum):
-    MISSING = 0
-    PRELIMINARY = 1
-    FINAL = 2
+GRIDDED = ("time", "lat", "lon")
 
 
 @dataclass(frozen=True)
@@ -18,25 +19,49 @@ class Variable:
     units: str
     long_name: str
     standard_name: str = ""
-    tolerance: float = 0.0  # two computations of one column agree within this
+    tolerance: float = math.inf  # two sources of one column must agree within this
     quantum: float = 0.0  # stored values are multiples of this power of two; 0 keeps 11 significant bits
+    dims: tuple[str, ...] = GRIDDED
+    dtype: str = "f4"
+    average: Literal["mean", "worst", "largest", "common"] = "mean"
+    flags: type[IntEnum] | None = None
 
     @property
-    def attrs(self) -> dict[str, str]:
+    def missing(self) -> Any:
+        """The value of a step that has no data."""
+        return np.dtype(self.dtype).type(np.nan if self.dtype.startswith("f") else 0)
+
+    @property
+    def attrs(self) -> dict[str, Any]:
         names = {"units": self.units, "long_name": self.long_name, "standard_name": self.standard_name}
-        return {key: value for key, value in names.items() if value}
+        attrs: dict[str, Any] = {key: value for key, value in names.items() if value}
+        if self.flags:
+            attrs["flag_values"] = np.array(list(self.flags), self.dtype)
+            attrs["flag_meanings"] = " ".join(flag.name.lower() for flag in self.flags)
+        return attrs
 
 
-# In the order of the column kernel's output.
+# What is integrated. Each has its formula in `physics/column.py`.
 QUANTITIES = {
-    "tm": Variable("K", "weighted mean temperature", "", 0.2, 2**-5),
-    "zhd": Variable("m", "zenith hydrostatic delay", "", 6e-4, 2**-15),
-    "zwd": Variable("m", "zenith wet delay", "", 3e-4, 2**-15),
-    "ztd": Variable("m", "zenith total delay", "", 9e-4, 2**-15),
-    "pwv": Variable("kg m-2", "precipitable water vapour", "atmosphere_mass_content_of_water_vapor", 0.05, 2**-7),
-    "ts": Variable("K", "air temperature", "air_temperature", 0.05, 2**-7),
-    "es": Variable("hPa", "water vapour pressure", "water_vapor_partial_pressure_in_air", 0.05),
-    "ps": Variable("hPa", "air pressure", "air_pressure", 0.1, 2**-6),
+    "tm": Variable("K", "weighted mean temperature", tolerance=0.2, quantum=2**-5),
+    "zhd": Variable("m", "zenith hydrostatic delay", tolerance=6e-4, quantum=2**-15),
+    "zwd": Variable("m", "zenith wet delay", tolerance=3e-4, quantum=2**-15),
+    "ztd": Variable("m", "zenith total delay", tolerance=9e-4, quantum=2**-15),
+    "pwv": Variable(
+        "kg m-2", "precipitable water vapour", "atmosphere_mass_content_of_water_vapor", tolerance=0.05, quantum=2**-7
+    ),
+    "ts": Variable("K", "air temperature", "air_temperature", tolerance=0.05, quantum=2**-7),
+    "es": Variable("hPa", "water vapour pressure", "water_vapor_partial_pressure_in_air", tolerance=0.05),
+    "ps": Variable("hPa", "air pressure", "air_pressure", tolerance=0.1, quantum=2**-6),
+}
+
+# Where each step came from. These travel with the values, from the weather cube to the store.
+_STEP = ("time",)
+ORIGIN = {
+    "status": Variable("", "quality of the weather data", dims=_STEP, dtype="i1", average="worst", flags=Status),
+    "lead": Variable("h", "time since the start of the forecast", "forecast_period", dims=_STEP, average="largest"),
+    "weather_model": Variable("", "weather model", dims=_STEP, dtype="i1", average="common", flags=WeatherModel),
+    "levels": Variable("1", "number of levels integrated, or 0 if unknown", dims=_STEP, dtype="i2", average="common"),
 }
 
 # In the order of an accuracy model's output.
@@ -48,8 +73,11 @@ ACCURACY = {
     "unfamiliar": Variable("1", "whether the inputs are unlike the training data"),
 }
 
-VARIABLES = QUANTITIES | {
-    "height": Variable("m", "mean height of the surface above the geoid", "surface_altitude"),
+VARIABLES = {
+    **QUANTITIES,
+    **ORIGIN,
+    "height": Variable("m", "mean height of the surface above the geoid", "surface_altitude", dims=("lat", "lon")),
+    "steps": Variable("1", "number of time steps in the mean", dims=_STEP, dtype="i4"),
     "lat": Variable("degrees_north", "latitude", "latitude"),
     "lon": Variable("degrees_east", "longitude", "longitude"),
     "ellipsoidal_height": Variable("m", "height above the WGS 84 ellipsoid", "height_above_reference_ellipsoid"),
@@ -68,3 +96,8 @@ def describe(name: str) -> Variable:
     if name not in VARIABLES and name.startswith("tm_"):
         return Variable("K", f"weighted mean temperature from the model {name[3:]}", quantum=QUANTITIES["tm"].quantum)
     return VARIABLES[name]
+
+
+def missing_values(names: Iterable[Hashable]) -> dict[Hashable, Any]:
+    """What each of these variables holds at a step without data."""
+    return {name: describe(str(name)).missing for name in names}

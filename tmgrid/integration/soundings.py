@@ -13,7 +13,6 @@ import pandas as pd
 
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.parallel import run_all
-from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics.column import integrate_profiles
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
 from tmgrid.physics.heights import standard_pressure
@@ -48,7 +47,7 @@ def _integrate(profiles: Profiles, constants: Refractivity) -> pd.DataFrame:
         height=np.where(placed, screened.height, np.nan),
         constants=constants,
     )
-    table = pd.DataFrame(results, columns=list(QUANTITIES))
+    table = pd.DataFrame(results)
     table["station"], table["time"], table["height"] = profiles.station, profiles.time.astype("M8[ns]"), screened.height
     table["lat"] = np.where(placed, profiles.lat, np.nan)
     table["lon"] = np.where(placed & (abs(profiles.lon) <= 360), profiles.lon, np.nan)

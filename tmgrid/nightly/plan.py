@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from tmgrid.core.origin import rank
 from tmgrid.core.period import DAY
-from tmgrid.sources.weather.catalogue import Offer
+from tmgrid.core.variables import QUANTITIES
+from tmgrid.sources.weather.catalogue import FileDay
 from tmgrid.sources.weather.providers.provider import Request
-from tmgrid.storage.records import Records
+from tmgrid.storage.records import DayRecord, Records
 from tmgrid.storage.store import Store
+
+MOST_DAYS_IN_JOB = 31
 
 
 def no_times() -> np.ndarray:
@@ -23,7 +27,7 @@ class DayPlan:
 
     day: np.datetime64
     times: np.ndarray = field(default_factory=no_times)
-    offers: list[Offer] = field(default_factory=list)
+    files: list[FileDay] = field(default_factory=list)
     request: Request | None = None
 
 
@@ -42,11 +46,10 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class OutputState:
+class Built:
     """What the output holds already. A grid that has no store yet has None."""
 
     stores: Sequence[Store | None]
-    records: Sequence[Records]
     station_records: Records
     stations: str  # a digest of the stations' places; empty when the recipe has none
     notes: dict[str, Any]
@@ -56,8 +59,19 @@ class OutputState:
         return min(filter(None, self.stores), key=lambda store: store.axis.first, default=None)
 
     def status_at(self, times: np.ndarray) -> np.ndarray:
-        """The lowest over the grids."""
-        return np.min([store.status_at(times) if store else np.zeros(len(times), int) for store in self.stores], axis=0)
+        """The worst over the grids."""
+        status = np.array([store.status_at(times) if store else np.zeros(len(times), int) for store in self.stores])
+        return status[rank(status).argmin(axis=0), np.arange(len(times))]
+
+    def records(self, day: np.datetime64) -> list[DayRecord]:
+        """A day's, for each grid and for the stations."""
+        of_grids: list[DayRecord] = [store.records.day(day) if store else {} for store in self.stores]
+        return [*of_grids, self.station_records.day(day)] if self.stations else of_grids
+
+    def is_incomplete(self, day: np.datetime64) -> bool:
+        """Whether a grid, station or quantity has been added since the day was integrated."""
+        lacks_quantities = any(QUANTITIES.keys() - record.get("quantities", []) for record in self.records(day))
+        return lacks_quantities or self.lacks_stations(day)
 
     def lacks_stations(self, day: np.datetime64) -> bool:
         return bool(self.stations) and self.station_records.day(day).get("stations") != self.stations

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,15 @@ import numpy as np
 
 from tmgrid.core import period as clock
 from tmgrid.core.errors import RecipeError
+from tmgrid.core.origin import Status
 from tmgrid.core.period import day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.sizes import size_text
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.time_axis import by_day, steps_between
-from tmgrid.core.variables import Status
-from tmgrid.nightly.plan import DayPlan, OutputState, Plan
-from tmgrid.sources.weather.catalogue import Input, Offer
+from tmgrid.nightly.plan import Built, DayPlan, Plan
+from tmgrid.sources.weather.catalogue import FileDay
+from tmgrid.sources.weather.files import WeatherFile
 from tmgrid.sources.weather.providers.provider import Provider, Request
 from tmgrid.sources.weather.selection import check_span
 
@@ -25,15 +27,15 @@ _HOUR = np.timedelta64(60, "m")
 _ERA5_START = np.datetime64("1940-01-01T00:00")
 
 
-def offers_of(paths: list[Path], times: np.ndarray) -> list[Offer]:
-    return [Offer(file, times.astype(int).tolist(), False, file.stamp) for file in map(Input.of, paths)]
+def file_days_of(files: Iterable[WeatherFile], times: np.ndarray) -> list[FileDay]:
+    return [FileDay(file, times.astype(int).tolist(), False, file.stamp) for file in files]
 
 
-def plan_remote(recipe: BuildRecipe, held: OutputState, provider: Provider, *, dry_run: bool) -> Plan:
+def plan_remote(recipe: BuildRecipe, built: Built, provider: Provider, *, dry_run: bool) -> Plan:
     assert isinstance(recipe.weather, RemoteWeather)
     if not (recipe.time and recipe.time.start):
         raise RecipeError(f"{recipe.path}: time: {recipe.weather.source} needs a start, such as time: {{start: -45d}}")
-    period, store, horizon = recipe.time, held.any_store, provider.horizon()
+    period, store, horizon = recipe.time, built.any_store, provider.horizon()
     step = np.timedelta64(period.step, "m") if period.step else _HOUR
     if step % _HOUR:
         raise RecipeError(f"{recipe.path}: time.step: ERA5 is hourly, so the step must be whole hours")
@@ -43,28 +45,28 @@ def plan_remote(recipe: BuildRecipe, held: OutputState, provider: Provider, *, d
     end = horizon.latest if period.end == "latest" else min(wanted_end, horizon.latest)
     plan, since = Plan(step, credit=provider.attribution), start
     if period.nightly:  # holes and outages are made good back to the first night's window
-        if store and held.notes.get("window") == str(period.start):
-            since = min(start, np.datetime64(held.notes["rolling_since"]))
+        if store and built.notes.get("window") == str(period.start):
+            since = min(start, np.datetime64(built.notes["rolling_since"]))
         plan.notes = {"window": str(period.start), "rolling_since": str(since)}
     if horizon.overdue and (is_open or wanted_end >= end + _HOUR):
-        _report_stall(plan, held.notes, f"{recipe.weather.source} has nothing after {horizon.latest}", is_open=is_open)
+        _report_stall(plan, built.notes, f"{recipe.weather.source} has nothing after {horizon.latest}", is_open=is_open)
     check_span(since, end, step)
     anchor = start + (day_of(start) - start) % _HOUR if isinstance(period.start, dt.datetime) else day_of(start)
     phase = store.axis.first if store else anchor
     times = steps_between(since, end, step, phase)
     plan.first, plan.expected = (times[0] if len(times) else None), times[times <= horizon.due]
 
-    missing = times[held.status_at(times) == Status.MISSING]
+    missing = times[built.status_at(times) == Status.MISSING]
     revisable = np.union1d(times, store.times) if period.nightly and store else times
-    preliminary = revisable[held.status_at(revisable) == Status.PRELIMINARY]
+    preliminary = revisable[built.status_at(revisable) == Status.PRELIMINARY]
     final = preliminary[provider.now_final(preliminary, ask=not dry_run)] if len(preliminary) else preliminary
     days = [
         DayPlan(day, steps, request=Request(steps, Status.FINAL if np.isin(steps, final).any() else Status.PRELIMINARY))
         for day, steps in reversed(by_day(np.union1d(missing, final)).items())
     ]
     _within_limit(recipe, recipe.weather, plan, provider, days, missing[missing >= start])
-    if held.stations and store:
-        _add_new_stations(plan, held, provider)
+    if store:
+        _add_incomplete_days(plan, built, provider, recipe.layout.work)
     return plan
 
 
@@ -104,12 +106,15 @@ def _within_limit(
         )
 
 
-def _add_new_stations(plan: Plan, held: OutputState, provider: Provider) -> None:
-    """A station added later starts from the days that the cache still holds."""
-    store, planned = held.any_store, {day.day: day for day in plan.days}
+def _add_incomplete_days(plan: Plan, built: Built, provider: Provider, scratch: Path) -> None:
+    """A station or quantity that is added later starts from the days that the cache still holds."""
+    store, planned = built.any_store, {day.day: day for day in plan.days}
     assert store
-    for day, times in by_day(store.times[store.status > 0]).items():
-        if held.lacks_stations(day) and (paths := provider.cached(day)):
+    for day, times in by_day(store.times[store.status != 0]).items():
+        if built.is_incomplete(day) and (paths := provider.cached(day)):
             entry = planned.setdefault(day, DayPlan(day))
-            entry.times, entry.offers = np.union1d(entry.times, times), offers_of(paths, times)
+            entry.times, entry.files = (
+                np.union1d(entry.times, times),
+                file_days_of((WeatherFile(path, scratch) for path in paths), times),
+            )
     plan.days = [planned[day] for day in sorted(planned, reverse=True)]

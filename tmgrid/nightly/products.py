@@ -13,7 +13,6 @@ from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import matching_files
 from tmgrid.core.source_recipe import Files
 from tmgrid.core.time_axis import TimeAxis
-from tmgrid.core.variables import QUANTITIES
 from tmgrid.nightly.plan import Plan
 from tmgrid.output.product import Product
 from tmgrid.sources.terrain import node_heights
@@ -21,8 +20,9 @@ from tmgrid.sources.weather.selection import check_span
 from tmgrid.storage.commit import new_stage
 from tmgrid.storage.files import file_stamp, read_json, write_json
 from tmgrid.storage.metadata import product_attrs
-from tmgrid.storage.records import RECORDS
-from tmgrid.storage.relayout import on_axis, relayout
+from tmgrid.storage.migration import migrate
+from tmgrid.storage.records import RECORDS, Records
+from tmgrid.storage.relayout import relayout
 from tmgrid.storage.store import Store
 
 _SAME_HEIGHT = 0.01  # m
@@ -69,7 +69,7 @@ def open_stores(recipe: BuildRecipe) -> list[Store | None]:
     return stores
 
 
-class KeptTerrain:
+class NodeHeights:
     """A grid's heights live in its store. The terrain is read again only to see whether a change has moved them."""
 
     def __init__(self, recipe: BuildRecipe, grid: Grid, store: Store | None) -> None:
@@ -106,22 +106,19 @@ def _with_room(recipe: BuildRecipe, store: Store, plan: Plan) -> Store:
     check_span(first, max([store.times[-1], *plan.expected[-1:]]), step)
     if (first, step) == (store.axis.first, store.axis.step):
         return store
-    moved = on_axis(store, first, step)
-    relayout(store, moved, new_stage(recipe.layout))
-    return moved
+    return relayout(store, TimeAxis(first, step), new_stage(recipe.layout))
 
 
-def open_product(recipe: BuildRecipe, grid: Grid, store: Store | None, terrain: KeptTerrain, plan: Plan) -> Product:
+def product_for_run(recipe: BuildRecipe, grid: Grid, store: Store | None, terrain: NodeHeights, plan: Plan) -> Product:
     """A product without a store gets an empty one, which reaches the disk with its first day."""
     if store:
-        store = _with_room(recipe, store, plan)
+        store = _with_room(recipe, migrate(store, recipe.layout), plan)
     else:
         assert plan.first is not None
         check_span(plan.first, max([plan.first, *plan.expected[-1:]]), plan.step)
         axis, path = TimeAxis(plan.first, plan.step), recipe.layout.store(grid)
-        store = Store(path, axis, np.empty(0, np.int8), grid.lat, grid.lon, terrain.height, tuple(QUANTITIES), {})
+        store = Store(path, axis, grid.lat, grid.lon, terrain.height, Records(path.parent))
     title = f"{recipe.name}: weighted mean temperature, zenith delays and water vapour at {grid.step:g} degrees"
     attrs = product_attrs(recipe, title, [store.attrs.get("attribution", ""), plan.credit, terrain.attribution])
     attrs |= {"name": recipe.name, "weather": _kind_of_weather(recipe), "terrain_checksum": terrain.checksum}
-    keep = np.timedelta64(recipe.output.keep, "m") if recipe.output.keep else None
-    return Product(recipe.layout, grid, dataclasses.replace(store, attrs=attrs), frozenset(recipe.output.formats), keep)
+    return Product(recipe.layout, grid, dataclasses.replace(store, attrs=attrs), recipe.output)

@@ -1,95 +1,117 @@
 """The lock holder's side of a build: committing staged days, and refreshing the exports."""
 
-from __future__ import annotations
-
 import dataclasses
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tmgrid.nightly.plan import OutputState
+from tmgrid.core.variables import QUANTITIES
+from tmgrid.nightly.job import StagedDay, StagedJob
+from tmgrid.nightly.plan import Built
 from tmgrid.output.exports import Exporter
+from tmgrid.output.freshness import Batch, Export, ExportFolder
 from tmgrid.output.index_page import Section, render_index
 from tmgrid.output.product import Product
+from tmgrid.storage import series
 from tmgrid.storage.commit import commit
 from tmgrid.storage.files import holds, write_files, write_if_changed
+from tmgrid.storage.records import DayRecord
 from tmgrid.storage.store import Store, ordered
 
-if TYPE_CHECKING:
-    from tmgrid.nightly.job import StagedDay, StagedJob
-    from tmgrid.nightly.stage_grid import GridChange
 
-
-def _with_inputs(record: dict[str, Any], staged: StagedDay) -> dict[str, Any]:
-    """A file that could not be read, or was part of an error, is not recorded, so the next run tries it again."""
-    inputs = dict(record.get("inputs", {}))
-    for offer in staged.plan.offers:
-        if offer.file.path not in staged.damaged and not staged.error:
-            stamp, seen = inputs.get(str(offer.file.path), ("", []))
-            inputs[str(offer.file.path)] = [
-                offer.stamp,
-                sorted({*offer.minutes, *(seen if stamp == offer.stamp else [])}),
-            ]
-    return record | {"inputs": inputs}
-
-
-def _stage_index(old: Store, changes: dict[np.datetime64, GridChange], folder: Path) -> Store:
-    """Write what makes the store show the changed days, and return it as it will be."""
-    store = old
-    for day, change in changes.items():
-        if change.status is not None:
-            variables = ordered([*store.variables, *change.record["models"]])
-            store = dataclasses.replace(store.with_status(day, change.status), variables=variables)
-    if store is not old:
-        files = ({} if old.axis.length else store.coordinate_files()) | store.index_files()
-        write_files(folder / old.path.name, (item for item in files.items() if not holds(old.path / item[0], item[1])))
-    return store
+def _with_inputs(record: DayRecord, staged: StagedDay) -> DayRecord:
+    """Steps with a fault are not recorded as seen, so the next run tries them again."""
+    if not staged.plan.files:
+        return record
+    failed = {minute for fault in staged.faults for minute in fault.times.astype("M8[m]").astype(int).tolist()}
+    inputs = {}
+    for each in staged.plan.files:
+        stamp, seen = record.get("inputs", {}).get(str(each.file.path), ("", []))
+        minutes = {*each.minutes, *(seen if stamp == each.stamp else [])} - failed
+        inputs[str(each.file.path)] = each.stamp, sorted(minutes)
+    return record | {"inputs": inputs, "quantities": list(QUANTITIES)}
 
 
 class Publisher:
     """`products` follow the disk, commit by commit."""
 
-    def __init__(self, products: list[Product], held: OutputState) -> None:
-        self.products, self.held, self._layout = products, held, products[0].layout
+    def __init__(self, products: list[Product], built: Built) -> None:
+        self.products, self._built, self._layout = products, built, products[0].layout
+        self._frames: set[tuple[object, ...]] = set()
+
+    def _stage_index(self, store: Store, folder: Path) -> None:
+        """Write what makes the store show its changed days. Most commits of a run share their metadata."""
+        files, frame = store.origin_files(), (store.path, store.axis, store.variables)
+        if frame not in self._frames:
+            self._frames.add(frame)
+            files |= store.frame_files()
+        write_files(
+            folder, ((name, content) for name, content in files.items() if not holds(store.path / name, content))
+        )
+
+    def _stage_grid(self, number: int, days: list[StagedDay], stage: Path) -> Product:
+        """The product as it will be."""
+        product = self.products[number]
+        store, folder = product.store, stage / product.grid.label
+        for staged in days:
+            record, origin, _ = staged.grids[number]
+            if origin is not None:
+                store = store.with_steps(store.axis.slot_times(staged.plan.day), origin)
+                store = dataclasses.replace(store, variables=ordered([*store.variables, *record["checksums"]]))
+        if store is not product.store:
+            self._stage_index(store, folder / store.path.name)
+        if store.axis.length:
+            for staged in days:
+                store.records.set_day(staged.plan.day, _with_inputs(staged.grids[number].record, staged))
+                store.records.exports(staged.plan.day).update(staged.grids[number].exports)
+            write_files(folder, store.records.files(staged.plan.day for staged in days))
+        return dataclasses.replace(product, store=store)
 
     def _stage_station_records(self, days: list[StagedDay], stage: Path) -> None:
-        records, touched = self.held.station_records, []
+        built, touched = self._built, []
         for staged in days:
-            day = staged.plan.day
+            day, record = staged.plan.day, built.station_records.day(staged.plan.day)
             # Also when the recipe has dropped its stations, so that their series are renewed if they return.
-            if staged.plan.offers and (self.held.stations or records.day(day)):
-                kept = {} if self.held.lacks_stations(day) else records.day(day)
-                records.set_day(day, _with_inputs(kept, staged) | {"stations": self.held.stations})
+            if staged.plan.files and (built.stations or record):
+                record = _with_inputs(record | {"inputs": {}} if built.lacks_stations(day) else record, staged)
+                record |= {"stations": built.stations, "revision": staged.series_revision or record.get("revision", "")}
+                built.station_records.set_day(day, record)
                 touched.append(day)
-        write_files(stage / self._layout.stations.name, records.files(touched))
+        write_files(stage / self._layout.stations.name, built.station_records.files(touched))
 
     def commit(self, job: StagedJob) -> None:
-        days, products = [staged for staged in job.days if staged.changes], []
-        for number, (product, records) in enumerate(zip(self.products, self.held.records)):
-            changes = {staged.plan.day: staged.changes[number] for staged in days}
-            folder = job.folder / product.grid.label
-            store = _stage_index(product.store, changes, folder)
-            if store.axis.length:
-                for staged, (day, change) in zip(days, changes.items()):
-                    records.set_day(day, _with_inputs(change.record, staged))
-                    records.exports(day).update(change.exports)
-                write_files(folder, records.files(changes))
-            products.append(dataclasses.replace(product, store=store))
+        days = [staged for staged in job.days if staged.grids]
+        products = [self._stage_grid(number, days, job.folder) for number in range(len(self.products))]
         self._stage_station_records(days, job.folder)
         commit(self._layout, job.folder)
         self.products = products
 
     def _exporters(self) -> list[Exporter]:
-        return [Exporter(*pair) for pair in zip(self.products, self.held.records) if pair[0].store.axis.length]
+        return [Exporter(product) for product in self.products if product.store.axis.length]
 
     def export_latest(self) -> None:
         for exporter in self._exporters():
-            exporter.latest()
+            exporter.refresh_latest()
+
+    def _join_station_months(self) -> None:
+        folder, records = ExportFolder(self._layout.stations, self._layout.work), self._built.station_records
+        days = series.series_days(folder.path)
+        months = days.astype("M8[M]")
+        for month in np.unique(months)[:-1]:  # the last changes every night
+            within = days[months == month]
+            export = Export(series.month_name(month), partial(series.write_file, attrs=self.products[0].store.attrs))
+            signature = series.month_signature(records, month, within)
+            if not folder.is_current(export.name, signature, records.exports(month)):
+                folder.refresh(
+                    Batch([export], signature, partial(series.join_days, folder.path, within)), records.exports(month)
+                )
+                records.save(month, self._layout.work)
 
     def export_everything(self) -> None:
         for exporter in self._exporters():
-            exporter.everything()
+            exporter.refresh_all()
+        self._join_station_months()
 
     def _found(self, pattern: str) -> list[str]:
         directory = self._layout.directory

@@ -16,17 +16,19 @@ from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.sizes import counted, size_text
 from tmgrid.core.time_axis import describe_times
 from tmgrid.nightly import tm_models
-from tmgrid.nightly.plan import DayPlan, Outcome, OutputState
+from tmgrid.nightly.dispatch import Dispatcher
+from tmgrid.nightly.job import JobSetup
+from tmgrid.nightly.plan import Built, DayPlan, Outcome
 from tmgrid.nightly.plan_files import plan_files
 from tmgrid.nightly.plan_remote import plan_remote
-from tmgrid.nightly.products import KeptTerrain, open_product, open_stores
+from tmgrid.nightly.products import NodeHeights, open_stores, product_for_run
 from tmgrid.nightly.publisher import Publisher
 from tmgrid.nightly.station_list import station_list
 from tmgrid.nightly.status import estimated_step_bytes
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.cache import trim
 from tmgrid.sources.weather.catalogue import Catalogue
-from tmgrid.sources.weather.origins import provider_of
+from tmgrid.sources.weather.recipe_weather import provider_of
 from tmgrid.storage.commit import exclusive
 from tmgrid.storage.files import read_json, write_json
 from tmgrid.storage.records import Records
@@ -65,18 +67,17 @@ class Run:
         self._recipe, self._provider = recipe, provider_of(recipe)
         self._deadline = time.monotonic() + (recipe.deadline.total_seconds() if recipe.deadline else math.inf)
         self._stations = station_list(recipe, with_gnss=not dry_run)
-        records = [Records(layout.folder(grid)) for grid in recipe.grids]
-        for store, each in zip(stores, records):
+        for grid, store in zip(recipe.grids, stores):
             if not (store or dry_run):  # the records of a store that was deleted
-                each.clear()
+                Records(layout.folder(grid)).clear()
         digest = "" if dry_run and recipe.accuracy else self._stations.digest
-        self._held = OutputState(stores, records, Records(layout.stations), digest, read_json(layout.notes))
+        self._built = Built(stores, Records(layout.stations), digest, read_json(layout.notes))
         self._catalogue = Catalogue()
         self._model_problems: list[str] = []
         if self._provider:
-            self.plan = plan_remote(recipe, self._held, self._provider, dry_run=dry_run)
+            self.plan = plan_remote(recipe, self._built, self._provider, dry_run=dry_run)
         else:
-            self.plan, self._catalogue = plan_files(recipe, self._held, None if dry_run else layout.work)
+            self.plan, self._catalogue = plan_files(recipe, self._built, None if dry_run else layout.work)
         self._outcome = Outcome(problems=[*self.plan.problems, *self._stations.problems], errors=self.plan.errors)
 
     def announce(self) -> None:
@@ -85,7 +86,7 @@ class Run:
             log.info("%s: no new weather", recipe.name)
             return
         times = np.sort(np.concatenate([day.times for day in plan.days]))
-        stored = size_text((self._held.status_at(times) == 0).sum() * estimated_step_bytes(recipe))
+        stored = size_text((self._built.status_at(times) == 0).sum() * estimated_step_bytes(recipe))
         work = f"{counted(len(times), 'step')} to build ({describe_times(times, plan.step)})"
         download = f"{size_text(plan.download)} to download and " if plan.download else ""
         log.info("%s: %s; about %s%s to store", recipe.name, work, download, stored)
@@ -95,34 +96,30 @@ class Run:
         digests = {model.variable: model.digest for model in models}
         return {
             day
-            for product, records in zip(publisher.products, self._held.records)
+            for product in publisher.products
             for day in (product.store.days() if models else [])
-            if not digests.items() <= records.day(day).get("models", {}).items()
+            if not digests.items() <= product.store.records.day(day).get("models", {}).items()
         }
 
-    def _pass(self, publisher: Publisher, days: list[DayPlan], options: RunOptions) -> bool:
+    def _build_days(self, publisher: Publisher, days: list[DayPlan], options: RunOptions) -> bool:
         """Build these days, and fill in the models wherever they are lacking. Returns whether there was work."""
         models, self._model_problems = tm_models.available(self._recipe)
         unplanned = self._days_lacking(publisher, models) - {day.day for day in days}
         days = days + [DayPlan(day) for day in sorted(unplanned, reverse=True)]
         if not days:
             return False
-        from tmgrid.nightly.job import Blueprint
-        from tmgrid.nightly.passes import Pass
-
         steps = [*(day.times for day in days), *(product.store.times for product in publisher.products)]
-        blueprint = Blueprint(
+        setup = JobSetup(
             layout=self._recipe.layout,
             products=publisher.products,
             models=models,
             constants=REFRACTIVITY[self._recipe.constants],
-            station_names=self._stations.names,
-            station_places=self._stations.places,
+            stations=self._stations.heights,
             newest=np.concatenate(steps).max(),
             deadline=time.time() + self._deadline - time.monotonic(),
         )
-        work = Pass(blueprint, publisher, self._provider, self._outcome, self._deadline)
-        work.run(days, options.scheduler, options.progress)
+        dispatcher = Dispatcher(setup, publisher, self._provider, self._outcome, self._deadline)
+        dispatcher.run(days, options.scheduler, options.progress)
         return True
 
     def _failed_days(self) -> dict[np.datetime64, str]:
@@ -142,25 +139,25 @@ class Run:
             problems.append(f"{self._catalogue.holders(held_as_nan)}: some steps are NaN or impossible in the region")
         return [f"{counted(len(holes), 'step')} missing: {describe_times(holes, self.plan.step)}", *problems]
 
-    def _open(self) -> tuple[Publisher, list[KeptTerrain]]:
+    def _open(self) -> tuple[Publisher, list[NodeHeights]]:
         """Every refusal comes before any store is touched."""
-        recipe, plan, grids = self._recipe, self.plan, list(zip(self._recipe.grids, self._held.stores))
+        recipe, plan, grids = self._recipe, self.plan, list(zip(self._recipe.grids, self._built.stores))
         if plan.refusal:
             raise TmgridError(plan.refusal)
-        if plan.first is None and None in self._held.stores:
+        if plan.first is None and None in self._built.stores:
             raise TryLaterError(f"{recipe.path}: the source has no step of the recipe's time yet")
-        terrains = [KeptTerrain(recipe, *pair) for pair in grids]
-        products = [open_product(recipe, *pair, terrain, plan) for pair, terrain in zip(grids, terrains)]
+        terrains = [NodeHeights(recipe, *pair) for pair in grids]
+        products = [product_for_run(recipe, *pair, terrain, plan) for pair, terrain in zip(grids, terrains)]
         if plan.notes:
-            write_json(recipe.layout.notes, self._held.notes | plan.notes, recipe.layout.work)
-        return Publisher(products, self._held), terrains
+            write_json(recipe.layout.notes, self._built.notes | plan.notes, recipe.layout.work)
+        return Publisher(products, self._built), terrains
 
     def _derive(self, publisher: Publisher, options: RunOptions) -> None:
         """What may take long or fail, and so waits until Tm is published."""
         recipe, outcome, deadline = self._recipe, self._outcome, self._deadline
         if recipe.tm_models and time.monotonic() < deadline:
             outcome.problems += tm_models.train_pending(recipe, deadline)
-            if self._pass(publisher, [], options):
+            if self._build_days(publisher, [], options):
                 publisher.export_everything()
             outcome.problems += tm_models.write_monthly_reports(recipe)
         if recipe.accuracy:
@@ -171,7 +168,7 @@ class Run:
 
     def execute(self, options: RunOptions) -> BuildReport:
         (publisher, terrains), outcome = self._open(), self._outcome
-        self._pass(publisher, self.plan.days, options)
+        self._build_days(publisher, self.plan.days, options)
         if all(product.store.axis.length for product in publisher.products):
             for terrain in terrains:
                 terrain.remember()

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tmgrid.core.origin import WORST_FIRST
 from tmgrid.core.period import DAY
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.time_axis import spans
-from tmgrid.core.variables import QUANTITIES, Status
+from tmgrid.core.variables import QUANTITIES
 from tmgrid.storage.files import files_under
 from tmgrid.storage.store import Store
 
@@ -33,10 +34,10 @@ def _disk_usage(folder: Path) -> int:
 
 def _coverage(store: Store | None) -> dict[str, Any]:
     status = store.status if store else np.empty(0, np.int8)
-    summary: dict[str, Any] = {state.name.lower(): int((status == state).sum()) for state in reversed(Status)}
+    summary: dict[str, Any] = {state.name.lower(): int((status == state).sum()) for state in reversed(WORST_FIRST)}
     if not store:
         return summary | {"first": None, "last": None, "step_minutes": None, "spans": {}, "variables": []}
-    runs = {state.name.lower(): spans(store.times[status == state], store.axis.step) for state in reversed(Status)}
+    runs = {state.name.lower(): spans(store.times[status == state], store.axis.step) for state in reversed(WORST_FIRST)}
     return summary | {
         "first": str(store.times[0]),
         "last": str(store.times[-1]),
@@ -51,7 +52,7 @@ def _yearly_growth(recipe: BuildRecipe, store: Store, folder: Path) -> float:
     parts = [store.path / name for name in store.variables]
     if not recipe.output.keep:
         parts += [folder / name for name in ("tm", "means", "geotiff")]
-    return sum(map(_disk_usage, parts)) / int((store.status > 0).sum()) * 365.25 * float(DAY / store.axis.step)
+    return sum(map(_disk_usage, parts)) / int((store.status != 0).sum()) * 365.25 * float(DAY / store.axis.step)
 
 
 def product_status(recipe: BuildRecipe) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Keeping the monthly reports on a product's Tm models up to date."""
 
-import hashlib
 from functools import partial
 from pathlib import Path
 
@@ -8,12 +7,13 @@ import numpy as np
 
 from tmgrid.core.grid import Grid
 from tmgrid.core.layout import stamp
+from tmgrid.core.origin import Status
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import DAY
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.variables import Status
+from tmgrid.output.freshness import ExportFolder
 from tmgrid.storage.files import read_json, write_json
-from tmgrid.storage.records import Records
+from tmgrid.storage.records import digest
 from tmgrid.storage.store import Store
 
 _MOST_NODES = 5000
@@ -67,14 +67,14 @@ def update_reports(recipe: BuildRecipe, grid: Grid) -> None:
     store = Store.open(recipe.layout.store(grid))
     if store is None or not (names := _models(store)):
         return
-    folder, days = recipe.layout.folder(grid), store.days()
-    records, months = Records(folder), days.astype("M8[M]")
+    folder, days = ExportFolder(recipe.layout.folder(grid), recipe.layout.work), store.days()
+    months = days.astype("M8[M]")
     for month in np.unique(months):
-        page = folder / "reports" / recipe.layout.file_name(grid, "models", stamp(month), "html")
-        signature = hashlib.sha256(f"{names} {records.revisions(month)}".encode()).hexdigest()[:16]
-        made = page.exists() and page.with_suffix(".csv").exists()
-        if not made or records.exports(month).get("model report") != signature:
-            revisions = {day: records.day(day).get("revision", "") for day in days[months == month]}
-            _write(recipe, grid, store, revisions, page)
-            records.exports(month)["model report"] = signature
-            records.save(month, recipe.layout.work)
+        page = f"reports/{recipe.layout.file_name(grid, 'models', stamp(month), 'html')}"
+        signature, made = digest(names, store.records.revisions(month)), store.records.exports(month)
+        files = [page, page.replace(".html", ".csv")]
+        if not all(folder.is_current(name, signature, made) for name in files):
+            revisions = {day: store.records.day(day).get("revision", "") for day in days[months == month]}
+            _write(recipe, grid, store, revisions, folder.path / page)
+            made |= dict.fromkeys(files, signature)
+            store.records.save(month, recipe.layout.work)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from tmgrid.core.variables import Status
+from tmgrid.core.origin import Status
 from tmgrid.output.map_frame import frame_map, map_shape, plain_text
 from tmgrid.physics.sphere import near_longitude
 from tmgrid.sources.terrain.cells import cell_edges

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from tmgrid.core.variables import Status
+from tmgrid.core.origin import Status
 
 _BEST_FIRST = sorted(Status, key=lambda state: (state == Status.MISSING, -state))
 _LEGEND = {state.name.lower(): state.name.lower() for state in _BEST_FIRST} | {"partial": "partly missing"}

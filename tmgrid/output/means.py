@@ -1,32 +1,75 @@
-"""Daily and monthly means over the steps that hold data. A mean is final only if all its steps are."""
+"""Daily and monthly means over the steps that hold data. Each variable says how it is averaged."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
+from tmgrid.core.origin import worst
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import DAY, day_of
-from tmgrid.core.variables import Status
-from tmgrid.output.product import Steps
+from tmgrid.core.variables import GRIDDED, ORIGIN, describe
+from tmgrid.storage.quick_netcdf import read_quickly
+
+_AVERAGES: dict[str, Callable[[np.ndarray], Any]] = {
+    "mean": partial(np.mean, axis=0, dtype=float),
+    "worst": worst,
+    "largest": np.fmax.reduce,
+    "common": lambda values: values[0] * (values == values[0]).all(),
+}
 
 
-def daily_mean(day: Steps) -> Steps:
-    held, start = day.status > 0, day_of(day.times[:1])
-    rows = slice(None) if held.all() else held
+def _mean_of(
+    like: xr.Dataset, values: dict[str, Any], steps: int, start: np.datetime64, end: np.datetime64
+) -> xr.Dataset:
+    """One step that stands for a period."""
+    variables: dict[str, Any] = {}
+    for name, average in values.items():
+        variable = describe(name)
+        attrs = {"cell_methods": "time: mean", "ancillary_variables": "steps"} if variable.average == "mean" else {}
+        variables[name] = variable.dims, np.asarray(average, variable.dtype)[None], attrs
+    variables["height"] = like["height"].variable
+    variables["steps"] = "time", np.array([steps], np.int32)
+    variables["time_bounds"] = ("time", "bounds"), np.array([[start, end]], "M8[ns]")
+    time = "time", np.array([start], "M8[ns]"), {"bounds": "time_bounds"}
+    return xr.Dataset(variables, {"time": time, "lat": like["lat"].values, "lon": like["lon"].values}, like.attrs)
 
-    def mean(name: str) -> np.ndarray:
-        return day.values[name][rows].mean(axis=0, dtype=float, keepdims=True).astype(np.float32)
 
-    values = dict(zip(day.values, run_all([partial(mean, name) for name in day.values])))
-    return Steps(start, day.status[held].min(keepdims=True), values, start[0] + DAY, int(held.sum()))
+def gridded_names(dataset: xr.Dataset) -> list[str]:
+    return [str(name) for name, variable in dataset.variables.items() if variable.dims == GRIDDED]
 
 
-def monthly_mean(month: np.datetime64, daily_means: Iterable[Steps]) -> Steps:
-    sums: dict[str, np.ndarray] = {}
-    count, status = 0, int(Status.FINAL)
+def daily_mean(day: xr.Dataset) -> xr.Dataset:
+    held = day["status"].values != 0
+
+    def average(name: str) -> Any:
+        values = day.variables[name].values
+        return _AVERAGES[describe(name).average](values if held.all() else values[held])
+
+    names, start = [*gridded_names(day), *ORIGIN], day_of(day["time"].values[0])
+    averages = run_all([partial(average, name) for name in names])
+    return _mean_of(day, dict(zip(names, averages)), held.sum(), start, start + DAY)
+
+
+def monthly_mean(month: np.datetime64, daily_means: Iterable[xr.Dataset]) -> xr.Dataset:
+    """The days are weighted by their steps, and taken one at a time."""
+    sums: dict[str, Any] = {}
+    origins, steps = [], 0
     for day in daily_means:
-        sums = {name: sums.get(name, 0) + values.astype(float) * day.averaged for name, values in day.values.items()}
-        count, status = count + day.averaged, min(status, day.status[0])
-    values = {name: (total / count).astype(np.float32) for name, total in sums.items()}
-    return Steps(np.array([month], "M8[m]"), np.array([status], np.int8), values, (month + 1).astype("M8[m]"), count)
+        count = day["steps"].item()
+        for name in gridded_names(day):
+            sums[name] = sums.get(name, 0) + day.variables[name].values[0].astype(float) * count
+        origins.append({name: day[name].item() for name in ORIGIN})
+        steps += count
+    values = {name: total / steps for name, total in sums.items()}
+    for name, variable in ORIGIN.items():
+        values[name] = _AVERAGES[variable.average](np.array([origin[name] for origin in origins]))
+    return _mean_of(day, values, steps, month, month + 1)
+
+
+def read_mean(path: Path, variables: Iterable[str]) -> xr.Dataset:
+    dimensions = {name: describe(name).dims for name in (*variables, *ORIGIN, "steps", "height")}
+    return read_quickly(path, dimensions | {axis: (axis,) for axis in GRIDDED})

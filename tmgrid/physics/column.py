@@ -5,22 +5,47 @@ By hydrostatic balance, the integrals in height become two integrals in pressure
     A = integral(q dp / g)        B = integral(q / T dp / g)
 
 and then PWV = A, Tm = A / B and ZWD = 1e-6 Rv (k2' A + k3 B). ZHD needs only the pressure at the target.
-
-Pressures are in hPa and run from the ground up. Results come in the order of `core.variables.QUANTITIES`.
+Tm is that of Davis et al. (1985), and ZHD that of Saastamoinen (1972); the form in pressure is ours.
+Pressures are in hPa and run from the ground up.
 """
 
 from typing import Any
 
 import numpy as np
 
+from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics import heights
 from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, LAPSE_RATE, STANDARD_GRAVITY, Refractivity
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.jit import inline, kernel
 
+RESULT = np.dtype([(name, np.float32) for name in QUANTITIES])
+# What the kernel needs of a target, worked out once. ZWD is `wet_a` A + `wet_b` B.
+SITE = np.dtype([(name, float) for name in ("geopotential", "inverse_g", "zhd_per_hpa", "wet_a", "wet_b")])
+
+Record = Any  # an element of a `RESULT` or `SITE` array
 Real = Any  # float32 in the loops over columns, so that they vectorise widely, and float64 elsewhere
 Pair = tuple[np.ndarray, np.ndarray]  # at the bottom and the top of a layer
+Floats = tuple[float, float]  # likewise, in one column
+_DEEPEST = 2500 * STANDARD_GRAVITY  # under the lowest level; more is too far to extrapolate, or a fill value
 _STRIP = 1040  # columns whose running sums stay in the processor's cache
+
+
+@inline
+def _fill_result(result: Record, site: Record, a: float, b: float, ps: float, ts: float, qs: float) -> None:
+    """Each quantity's formula. `a` and `b` are A and B times sea-level gravity; the others hold at the target."""
+    if np.isnan(a + b + ps):  # part of a column gives no quantity at all
+        a = b = ps = ts = qs = np.nan
+    zhd = site.zhd_per_hpa * ps
+    zwd = (site.wet_a * a + site.wet_b * b) * site.inverse_g
+    result.tm = a / b
+    result.zhd = zhd
+    result.zwd = zwd
+    result.ztd = zhd + zwd
+    result.pwv = a * site.inverse_g
+    result.ts = ts
+    result.es = qs * ps / (EPSILON + (1 - EPSILON) * qs)
+    result.ps = ps
 
 
 @inline
@@ -60,17 +85,6 @@ def _virtual(t: float, q: float) -> float:
     return t * (1 + (1 / EPSILON - 1) * q)
 
 
-@inline
-def _results(
-    a: float, b: float, ps: float, ts: float, qs: float, inverse_g: float, zhd_per_hpa: float, wet: tuple[float, float]
-) -> tuple[float, ...]:
-    nan_if_any_is = 0 * (a + b)
-    ps, ts = ps + nan_if_any_is, ts + nan_if_any_is
-    zhd, zwd = zhd_per_hpa * ps, (wet[0] * a + wet[1] * b) * inverse_g
-    es = qs * ps / (EPSILON + (1 - EPSILON) * qs)
-    return a / b, zhd, zwd, zhd + zwd, (a + nan_if_any_is) * inverse_g, ts, es, ps
-
-
 @kernel
 def _add_layer(mass: Real, t: Pair, q: Pair, a: Pair, b: Pair) -> None:
     """From a row of columns' A and B at a layer's top, those at its bottom."""
@@ -92,76 +106,74 @@ def _sum_from_top(mass: np.ndarray, t: np.ndarray, q: np.ndarray, first: int, a:
         _add_layer(mass[k], t_layer, q_layer, (a[k], a[k + 1]), (b[k], b[k + 1]))
 
 
+@inline
+def _below_lowest(depth: float, p: float, t: float, q: float) -> tuple[float, float, float]:
+    """Pressure, temperature and humidity at a geopotential `depth` under the lowest level."""
+    ts = t + LAPSE_RATE / STANDARD_GRAVITY * depth
+    ps = p * np.exp(depth / (DRY_GAS_CONSTANT * _virtual((ts + t) / 2, q)))
+    return (ps if depth <= _DEEPEST else np.nan), ts, np.float64(q)
+
+
+@inline
+def _within_layer(
+    rise: float, thickness: float, log_ratio: float, p: Floats, t: Floats, q: Floats
+) -> tuple[float, float, float]:
+    """Pressure, temperature and humidity at a geopotential `rise` above a layer's bottom."""
+    bottom, top = _virtual(t[0], q[0]), _virtual(t[1], q[1])
+    part = rise / thickness
+    # The hypsometric equation through both levels, solved for the share of ln p.
+    share = part * (bottom + top) / (bottom + np.sqrt(bottom**2 + part * (top**2 - bottom**2)))
+    ps = p[0] * np.exp(-share * log_ratio)
+    ts = t[0] + share * (t[1] - t[0])
+    qs = q[0] + (q[1] - q[0]) * (p[0] - ps) / (p[0] - p[1])
+    hydrostatic = DRY_GAS_CONSTANT * (bottom + top) / 2 * log_ratio
+    return (ps if hydrostatic / 2 < thickness < 2 * hydrostatic else np.nan), ts, qs
+
+
 @kernel
-def _integrate_step(
-    p: np.ndarray,
-    t: np.ndarray,
-    q: np.ndarray,
-    z: np.ndarray,
-    columns: np.ndarray,
-    sites: np.ndarray,
-    wet: tuple[float, float],
-    out: np.ndarray,
+def _integrate_levels(
+    p: np.ndarray, t: np.ndarray, q: np.ndarray, z: np.ndarray, columns: np.ndarray, sites: np.ndarray, out: np.ndarray
 ) -> None:
     top = len(p) - 1
-    mass, log_p, weight = np.empty(len(p), np.float32), np.log(p), np.empty(len(p))
+    mass, log_p, weight = np.empty(len(p), np.float32), np.empty(len(p)), np.empty(len(p))
     for k in range(top + 1):
+        log_p[k] = np.log(p[k])
         weight[k] = _pascals_over_gravity((p[max(k - 1, 0)] + p[k]) / 2)  # of the layer below level k
     for k in range(top):
         mass[k] = weight[k + 1] * (p[k] - p[k + 1])
     mass[top] = _above_top(p[top])
-    a, b = np.empty((len(p), _STRIP), np.float32), np.empty((len(p), _STRIP), np.float32)
-    first = -_STRIP
-    for n in range(len(columns)):
-        c, target = columns[n], sites[n, 0]
-        if not first <= c < first + _STRIP:
-            first = c
-            _sum_from_top(mass, t, q, first, a, b)
-        k = 0  # the first level above the target
-        while k < len(z) and not z[k, c] > target:
-            k += 1
-        if k == len(z):
-            out[n] = np.nan
-            continue
-        t1, q1 = _usable_t(t[k, c]), _usable_q(q[k, c])
-        if k == 0:
-            depth = z[0, c] - target
-            ts, qs = t1 + LAPSE_RATE / STANDARD_GRAVITY * depth, np.float64(q1)
-            ps = p[0] * np.exp(depth / (DRY_GAS_CONSTANT * _virtual((ts + t1) / 2, qs)))
-            if depth > 2500 * STANDARD_GRAVITY:  # too far to extrapolate, or a fill value
-                ps = np.nan
-        else:
-            t0, q0 = _usable_t(t[k - 1, c]), _usable_q(q[k - 1, c])
-            v0, v1 = _virtual(t0, q0), _virtual(t1, q1)
-            rise = (target - z[k - 1, c]) / (z[k, c] - z[k - 1, c])
-            # The hypsometric equation through both levels, solved for the share of ln p.
-            share = rise * (v0 + v1) / (v0 + np.sqrt(v0 * v0 + rise * (v1 * v1 - v0 * v0)))
-            ps = p[k - 1] * np.exp(share * (log_p[k] - log_p[k - 1]))
-            ts = t0 + share * (t1 - t0)
-            qs = q0 + (q1 - q0) * (p[k - 1] - ps) / (p[k - 1] - p[k])
-            hydrostatic = DRY_GAS_CONSTANT * (v0 + v1) / 2 * (log_p[k - 1] - log_p[k])
-            if not hydrostatic / 2 < z[k, c] - z[k - 1, c] < 2 * hydrostatic:  # a fill value
-                ps = np.nan
-        da, db = _layer(weight[k] * (ps - p[k]), qs, q1, 1 / ts, 1 / t1)
-        results = _results(a[k, c - first] + da, b[k, c - first] + db, ps, ts, qs, sites[n, 1], sites[n, 2], wet)
-        for quantity in range(8):
-            out[n, quantity] = results[quantity]
+    width = min(_STRIP, t.shape[2])
+    a, b = np.empty((len(p), width), np.float32), np.empty((len(p), width), np.float32)
+    for step in range(len(t)):
+        first = -_STRIP
+        for n in range(len(columns)):
+            c, site = columns[n], sites[n]
+            if not first <= c < first + _STRIP:
+                first = c
+                _sum_from_top(mass, t[step], q[step], first, a, b)
+            k = 0  # the first level above the target
+            while k < z.shape[1] - 1 and not z[step, k, c] > site.geopotential:
+                k += 1
+            t1, q1, z1 = _usable_t(t[step, k, c]), _usable_q(q[step, k, c]), z[step, k, c]
+            if not z1 > site.geopotential:
+                ps = ts = qs = np.nan
+            elif k == 0:
+                ps, ts, qs = _below_lowest(z1 - site.geopotential, p[0], t1, q1)
+            else:
+                t0, q0, z0 = _usable_t(t[step, k - 1, c]), _usable_q(q[step, k - 1, c]), z[step, k - 1, c]
+                rise, log_ratio = site.geopotential - z0, log_p[k - 1] - log_p[k]
+                ps, ts, qs = _within_layer(rise, z1 - z0, log_ratio, (p[k - 1], p[k]), (t0, t1), (q0, q1))
+            da, db = _layer(weight[k] * (ps - p[k]), qs, q1, 1 / ts, 1 / t1)
+            _fill_result(out[step, n], site, a[k, c - first] + da, b[k, c - first] + db, ps, ts, qs)
 
 
 @kernel
 def _integrate_profiles(
-    starts: np.ndarray,
-    p: np.ndarray,
-    t: np.ndarray,
-    q: np.ndarray,
-    sites: np.ndarray,
-    wet: tuple[float, float],
-    out: np.ndarray,
+    starts: np.ndarray, p: np.ndarray, t: np.ndarray, q: np.ndarray, sites: np.ndarray, out: np.ndarray
 ) -> None:
     for n in range(len(sites)):
         ground, top = starts[n], starts[n + 1] - 1
         if top <= ground:
-            out[n] = np.nan
             continue
         a = _above_top(p[top]) * _usable_q(q[top])
         b = a / _usable_t(t[top])
@@ -169,14 +181,18 @@ def _integrate_profiles(
             mass = _pascals_over_gravity((p[k] + p[k + 1]) / 2) * (p[k] - p[k + 1])
             da, db = _layer(mass, _usable_q(q[k]), _usable_q(q[k + 1]), 1 / _usable_t(t[k]), 1 / t[k + 1])
             a, b = a + da, b + db
-        out[n] = _results(a, b, p[ground], t[ground], _usable_q(q[ground]), sites[n, 1], sites[n, 2], wet)
+        _fill_result(out[n], sites[n], a, b, p[ground], t[ground], _usable_q(q[ground]))
 
 
 def describe_sites(lat: np.ndarray, height: np.ndarray, constants: Refractivity) -> np.ndarray:
-    """What the kernel needs of each target, worked out once: geopotential, 1/g at sea level, and ZHD per hPa."""
+    """A `SITE` for each latitude in degrees and height in metres above the geoid."""
     lat, height = np.asarray(lat, float), np.asarray(height, float)
-    parts = heights.geopotential(lat, height), 1 / heights.normal_gravity(lat)
-    return np.stack([*parts, hydrostatic_delay_per_hpa(lat, height, constants)], axis=-1)
+    sites = np.empty(len(lat), SITE)
+    sites["geopotential"] = heights.geopotential(lat, height)
+    sites["inverse_g"] = 1 / heights.normal_gravity(lat)
+    sites["zhd_per_hpa"] = hydrostatic_delay_per_hpa(lat, height, constants)
+    sites["wet_a"], sites["wet_b"] = wet_delay_coefficients(constants)
+    return sites
 
 
 def integrate_levels(
@@ -187,16 +203,24 @@ def integrate_levels(
     geopotential: np.ndarray,
     columns: np.ndarray,
     sites: np.ndarray,
-    constants: Refractivity,
-    out: np.ndarray,
-) -> None:
-    """Fill `out` (target, 8) from one step of a weather model.
+) -> np.ndarray:
+    """Integrate a weather model's columns upward from sites that stand in them.
 
-    The fields are float32 (level, column). `geopotential` may stop at any level above the highest target.
-    Target n stands in column `columns[n]`; ascending order is fastest.
+    Parameters
+    ----------
+    pressure : (level,) in hPa
+    temperature, humidity, geopotential : float32 (step, level, column) in K, kg/kg and m2/s2
+        The geopotential may stop at any level above the highest site.
+    columns, sites : (site,)
+        Each site's column, best in ascending order, and its entry from `describe_sites`.
+
+    Returns
+    -------
+    A `RESULT` for each (step, site).
     """
-    wet = wet_delay_coefficients(constants)
-    _integrate_step(pressure, temperature, humidity, geopotential, columns, sites, wet, out)
+    out = np.empty((len(temperature), len(sites)), RESULT)
+    _integrate_levels(pressure, temperature, humidity, geopotential, columns, sites, out)
+    return out
 
 
 def integrate_profiles(
@@ -209,11 +233,29 @@ def integrate_profiles(
     height: np.ndarray,
     constants: Refractivity,
 ) -> np.ndarray:
-    """Results (profile, 8) from the first level of each profile up.
+    """Integrate profiles, such as soundings, each from its first level up.
 
-    Profiles lie end to end: number n is `starts[n]:starts[n + 1]`. An unknown height leaves only ZHD and ZTD NaN.
+    Parameters
+    ----------
+    starts : (profile + 1,)
+        Profiles lie end to end: number n is `starts[n]:starts[n + 1]`.
+    pressure, temperature, humidity : (level,) in hPa, K and kg/kg
+    lat, height : (profile,) in degrees, and metres above the geoid
+        An unknown height leaves only ZHD and ZTD NaN.
+
+    Returns
+    -------
+    A record for each profile, with a float64 field for each quantity.
+
+    Examples
+    --------
+    >>> from tmgrid.physics.constants import REFRACTIVITY
+    >>> p = np.linspace(1000, 100, 10)
+    >>> levels = {"pressure": p, "temperature": np.full(10, 270.0), "humidity": 0.003 * (p / 1000) ** 3}
+    >>> place = {"lat": np.array([45]), "height": np.array([0]), "constants": REFRACTIVITY["bevis1994"]}
+    >>> integrate_profiles(starts=np.array([0, 10]), **levels, **place)["tm"].round(2)
+    array([270.])
     """
-    out = np.empty((len(lat), 8))
-    sites, wet = describe_sites(lat, height, constants), wet_delay_coefficients(constants)
-    _integrate_profiles(starts, pressure, temperature, humidity, sites, wet, out)
+    out = np.full(len(lat), np.nan, [(name, float) for name in QUANTITIES])
+    _integrate_profiles(starts, pressure, temperature, humidity, describe_sites(lat, height, constants), out)
     return out

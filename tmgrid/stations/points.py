@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import DAY, Period, day_of, now
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics.slab import FARTHEST, carrying_error
-from tmgrid.stations.series import METHOD_NAMES, StationSeries, station_series
+from tmgrid.stations.series import METHOD_NAMES, station_series
 from tmgrid.stations.stored import monthly_accuracy
 from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
 from tmgrid.storage.store import Store
@@ -29,9 +30,9 @@ def _bounds(recipe: BuildRecipe, period: Period) -> tuple[np.datetime64, np.date
     return _EARLIEST if first is None else max(first, _EARLIEST), _LATEST if period.end == "latest" else last
 
 
-def _reasons(series: StationSeries) -> np.ndarray:
-    missing = series.status == 0
-    too_far = np.isfinite(series.carried)
+def _reasons(series: xr.Dataset) -> np.ndarray:
+    missing = series["status"].values == 0
+    too_far = np.isfinite(series["carried"].values)
     outside = (missing & ~too_far).all(axis=0)
     return missing * np.select([too_far, np.broadcast_to(outside, missing.shape)], [3, 2], 1)
 
@@ -39,26 +40,26 @@ def _reasons(series: StationSeries) -> np.ndarray:
 def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) -> pd.DataFrame:
     first, last = _bounds(recipe, period)
     series = station_series(recipe, stations, np.arange(day_of(first), last + 1, DAY))
-    steps = slice(np.searchsorted(series.times, first), np.searchsorted(series.times, last, "right"))
-    times = series.times[steps]
+    series = series.sel(time=slice(first, last))
+    times = series["time"].values
     if not len(times):
         period_words = f" from {first}" * (period.start is not None) + f" to {last}" * (period.end != "latest")
         raise InputError(f"{recipe.path}: has no built step and no weather file{period_words}; run tmgrid build")
 
-    def column(values: np.ndarray) -> np.ndarray:
-        return values[steps].T.ravel()
+    def column(values: np.ndarray | xr.DataArray) -> np.ndarray:
+        return np.asarray(values).T.ravel()
 
     rows = stations.take(np.arange(len(stations)).repeat(len(times))).reset_index(drop=True)
-    carried = column(series.carried)
-    usable = np.where(column(series.status) > 0, carried, np.nan)
+    carried = column(series["carried"])
+    usable = np.where(column(series["status"]) != 0, carried, np.nan)
     results = {name: column(series[name]) for name in QUANTITIES} | {
-        "status": column(series.status),
-        "method": words(column(series.method), METHOD_NAMES),
+        "status": column(series["status"]),
+        "method": words(column(series["method"]), METHOD_NAMES),
         "height_carried": carried,
         "tm_carry_error": carrying_error("tm", usable),
         "ztd_carry_error": carrying_error("ztd", usable),
     }
-    if accuracy := monthly_accuracy(recipe, stations, series.times):
+    if accuracy := monthly_accuracy(recipe, stations, times):
         results["ztd_rms"], simulated = column(accuracy[0]), accuracy[1]
         if simulated:
             results["ztd_rms_basis"] = words(np.zeros(len(rows), int), ["simulated"])

@@ -20,16 +20,17 @@ def _from_series(recipe: BuildRecipe, epochs: Epochs, max_gap: np.timedelta64) -
     hours = pd.unique(epochs.times.astype("M8[h]").astype(np.int64)).astype("M8[h]")
     days = np.unique([day_of(hours + shift) for shift in (-reach, np.timedelta64(0, "h"), reach)])
     series = station_series(recipe, epochs.sites, days)
-    site, step = np.nonzero(series.status.T)
+    times = series["time"].values
+    site, step = np.nonzero(series["status"].values.T)
     if not len(site):
         return {}
-    if len(series.times) > 1:
-        max_gap = max(max_gap, min(np.diff(series.times).min(), _LONGEST_STEP))
-    near = Neighbours.find(station_clock(site, series.times[step]), station_clock(epochs.site, epochs.times), max_gap)
-    method = series.method[step, site]
-    fields = {name: near.blend(series[name][step, site]) for name in ("tm", *READINGS)}
+    if len(times) > 1:
+        max_gap = max(max_gap, min(np.diff(times).min(), _LONGEST_STEP))
+    near = Neighbours.find(station_clock(site, times[step]), station_clock(epochs.site, epochs.times), max_gap)
+    method = series["method"].values[step, site]
+    fields = {name: near.blend(series[name].values[step, site]) for name in ("tm", *READINGS)}
     worse = np.where(np.isnan(near.weight), np.nan, np.maximum(method[near.before], method[near.after]))
-    return fields | {"carried": near.blend(series.carried[step, site]), "method": worse}
+    return fields | {"carried": near.blend(series["carried"].values[step, site]), "method": worse}
 
 
 def from_product(recipe: BuildRecipe, epochs: Epochs, max_gap: np.timedelta64) -> dict[str, np.ndarray]:

@@ -1,18 +1,19 @@
 """A recipe's values at stations, each by the best way there is: kept, integrated, or carried from the store."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from tmgrid.core.origin import rank_of
 from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.source_recipe import RemoteWeather
-from tmgrid.core.variables import QUANTITIES
+from tmgrid.core.time_axis import distinct
 from tmgrid.stations.integrate import from_weather
 from tmgrid.stations.stored import Carrier
-from tmgrid.storage.series import StationValues, read_series, series_days
+from tmgrid.storage.series import SERIES, empty_series, on_steps, read_series, series_days
 from tmgrid.storage.store import Store
 
 
@@ -26,73 +27,67 @@ class Method(IntEnum):
 METHOD_NAMES = [method.name.lower() if method else "" for method in Method]
 
 
-@dataclass
-class StationSeries:
-    times: np.ndarray
-    values: np.ndarray  # (quantity, time, station)
-    status: np.ndarray  # this and the rest are (time, station)
-    method: np.ndarray
-    carried: np.ndarray  # metres; also where the nodes were too far off
-
-    @classmethod
-    def empty(cls, times: np.ndarray, stations: int) -> "StationSeries":
-        shape = len(times), stations
-        values, carried = np.full((len(QUANTITIES), *shape), np.nan, np.float32), np.full(shape, np.nan, np.float32)
-        return cls(times, values, np.zeros(shape, np.int8), np.zeros(shape, np.int8), carried)
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.values[list(QUANTITIES).index(name)]
-
-    def offer(self, part: StationValues, method: Method, carried: np.ndarray | float = 0.0) -> None:
-        """Take the values that are missing here, or final where these are preliminary."""
-        times, values, status = part
-        steps = np.searchsorted(self.times, times)
-        better = status > self.status[steps]
-        for mine, theirs in zip([*self.values, self.status, self.method], [*values, status, method]):
-            mine[steps] = np.where(better, theirs, mine[steps])
-        explains = (method == Method.CARRIED) & (self.status[steps] == 0)
-        self.carried[steps] = np.where(better | explains, carried, self.carried[steps])
+def _times(series: xr.Dataset) -> np.ndarray:
+    return series["time"].values.astype("M8[m]")
 
 
-def _complete_days(kept: StationValues, store: Store | None) -> np.ndarray:
+def _complete_days(kept: xr.Dataset, store: Store | None) -> np.ndarray:
     """Days on which no weather file could add to the kept series."""
-    times, _, status = kept
+    times, worst = _times(kept), rank_of(kept).min(axis=1)
     if store is None:
         return times[:0]
-    done = status.min(axis=1) >= np.maximum(store.status_at(times), 1)
+    done = (worst > 0) & (worst >= store.rank_at(times))
     days, steps = np.unique(day_of(times[done]), return_counts=True)
     return days[steps == DAY // store.axis.step]
 
 
 def _integrated(
-    recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray, kept: StationValues, store: Store | None
-) -> StationValues:
+    recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray, kept: xr.Dataset, store: Store | None
+) -> xr.Dataset:
     if isinstance(recipe.weather, RemoteWeather):  # the cache is asked day by day
         days = np.intersect1d(store.days() if store else series_days(recipe.layout.stations), days, assume_unique=True)
-    return from_weather(recipe, stations, np.setdiff1d(days, _complete_days(kept, store), assume_unique=True))
+    return from_weather(recipe, store, stations, np.setdiff1d(days, _complete_days(kept, store), assume_unique=True))
 
 
-def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray) -> StationSeries:
-    """Every step that there is on some days, given as midnights. Nothing is downloaded or written."""
+def _offer(series: xr.Dataset, part: xr.Dataset, method: Method, distance: np.ndarray | float = 0.0) -> None:
+    """Take the part's values where the series has none, or worse ones."""
+    if not part.sizes["time"]:
+        return
+    aligned = on_steps(part, _times(series))
+    better = rank_of(aligned) > rank_of(series)
+    for name, values in aligned.data_vars.items():
+        np.copyto(series[name].values, values.values, where=better)
+    series["method"].values[better] = method
+    too_far = (
+        (method == Method.CARRIED) & (series["status"].values == 0) & np.isin(_times(series), _times(part))[:, None]
+    )
+    np.copyto(series["carried"].values, distance, where=better | too_far)
+
+
+def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray) -> xr.Dataset:
+    """Every step that there is on some days, given as midnights. Nothing is downloaded or written.
+
+    Beside the quantities and their origin, the series has each value's `method`, and how far it was `carried` in
+    metres. That is also given where it was too far for a value.
+    """
     found = (Store.open(recipe.layout.store(grid)) for grid in sorted(recipe.grids, key=lambda grid: grid.step))
     stores = [store for store in found if store]
     kept = read_series(recipe.layout.stations, stations, days)
     integrated = _integrated(recipe, stations, days, kept, next(iter(stores), None))
-    stored = [
-        store.times[np.isin(day_of(store.times), np.intersect1d(store.days(), days, assume_unique=True))]
-        for store in stores
-    ]
-    series = StationSeries.empty(np.unique(np.concatenate([kept.times, integrated.times, *stored])), len(stations))
-    series.offer(kept, Method.KEPT)
-    series.offer(integrated, Method.INTEGRATED)
-    finer = np.zeros(len(series.times), np.int8)  # a coarser grid serves only the steps that the finer ones lack
+    stored = [store.times[np.isin(day_of(store.times), np.intersect1d(store.days(), days))] for store in stores]
+    times = distinct(_times(kept), _times(integrated), *stored)
+
+    series = empty_series(times, len(stations))
+    series["method"] = SERIES, np.zeros(series["status"].shape, np.int8)
+    series["carried"] = SERIES, np.full(series["status"].shape, np.nan, np.float32)
+    _offer(series, kept, Method.KEPT)
+    _offer(series, integrated, Method.INTEGRATED)
+    finer = np.zeros(len(times))  # a coarser grid serves only the steps that the finer ones lack
     for store in stores:
-        carrier, status = Carrier(store, stations), store.status_at(series.times)
-        adds = (status > finer) & (status[:, None] > series.status[:, np.isfinite(carrier.distance)]).any(axis=1)
+        carrier, merit = Carrier(store, stations), store.rank_at(times)
+        in_grid = rank_of(series)[:, np.isfinite(carrier.distance)]
+        adds = (merit > finer) & (merit[:, None] > in_grid).any(axis=1)
         if adds.any():
-            part = carrier.read(np.unique(day_of(series.times[adds])))
-            if not (new := np.isin(part.times, series.times[adds])).all():
-                part = StationValues(part.times[new], part.values[:, new], part.status[new])
-            series.offer(part, Method.CARRIED, carrier.distance)
-        finer = np.maximum(finer, status)
+            _offer(series, carrier.read(times[adds]), Method.CARRIED, carrier.distance)
+        finer = np.maximum(finer, merit)
     return series

@@ -5,16 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from tmgrid.core.parallel import run_all
+from tmgrid.core.period import day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics import slab
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.interpolation import bilinear_corners
-from tmgrid.storage.series import StationValues, places_of
-from tmgrid.storage.store import Store, open_dataset
+from tmgrid.storage.series import as_series
+from tmgrid.storage.store import Store
+from tmgrid.storage.zarr_files import open_dataset
 
 _LEAST_WEIGHT = 0.5  # of the nodes within reach; those beyond it are left out
 
@@ -23,7 +26,7 @@ class Carrier:
     """Some stations' places in a store. `distance` is how far their nodes are carried, NaN outside the grid."""
 
     def __init__(self, store: Store, stations: pd.DataFrame) -> None:
-        lat, lon, height = places_of(stations).T
+        lat, lon, height = stations[["lat", "lon", "height"]].to_numpy(float).T
         rows, columns, weights = bilinear_corners(store.lat, store.lon, lat, lon)
         rise = height[:, None] - store.height[rows, columns]
         near = np.where(np.abs(rise) <= slab.FARTHEST, weights, 0)
@@ -48,13 +51,17 @@ class Carrier:
         at["zhd"] = self._dry * at["ps"]
         at["ztd"] = at["zhd"] + at["zwd"]
         values = np.full((len(QUANTITIES), len(air.tm), len(self.reached)), np.nan, np.float32)
-        values[:, :, self.reached] = [at[name] for name in QUANTITIES]
+        values[:, :, self.reached] = [at.get(name, np.nan * at["tm"]) for name in QUANTITIES]  # NaN without a rule
         return values
 
-    def read(self, days: np.ndarray) -> StationValues:
+    def read(self, times: np.ndarray) -> xr.Dataset:
+        """Series at some of the store's steps."""
+        days = np.unique(day_of(times))
         values = np.concatenate(run_all([partial(self._day, day) for day in days]), axis=1)
-        steps = np.r_[tuple(map(self._store.day_slice, days))]
-        return StationValues(self._store.times[steps], values, self._store.status[steps, None] * np.isfinite(values[0]))
+        of_days = np.concatenate([self._store.times[self._store.day_slice(day)] for day in days])
+        origin = {name: ("time", each) for name, each in self._store.origin_at(times).items()}
+        labels = {"quantity": list(QUANTITIES), "time": times.astype("M8[ns]")} | origin
+        return as_series(xr.DataArray(values[:, np.isin(of_days, times)], labels, ("quantity", "time", "station")))
 
 
 def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndarray) -> tuple[np.ndarray, bool] | None:
@@ -64,7 +71,7 @@ def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndar
         return None
     product = open_dataset(path)
     field = product["ztd_rms"]
-    lat, lon, _ = places_of(stations).T
+    lat, lon, _ = stations[["lat", "lon", "height"]].to_numpy(float).T
     rows, columns, weights = bilinear_corners(field["lat"].values, field["lon"].values, lat, lon)
     months = times.astype("M8[M]")
     result = np.full((len(times), len(stations)), np.nan, np.float32)

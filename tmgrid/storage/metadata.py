@@ -1,25 +1,21 @@
 """The CF attributes that every product carries."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import xarray as xr
 import yaml
 
 from tmgrid import __version__
 from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.variables import VARIABLES, Status, describe
+from tmgrid.core.variables import VARIABLES, describe
 from tmgrid.physics.constants import REFRACTIVITY
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WGS84 = (
     'GEOGCS["WGS 84",DATUM["WGS_1984",SPHEROID["WGS 84",6378137,298.257223563,AUTHORITY["EPSG","7030"]],'
     'AUTHORITY["EPSG","6326"]],PRIMEM["Greenwich",0,AUTHORITY["EPSG","8901"]],'
@@ -35,20 +31,14 @@ CRS_ATTRS = {
     "crs_wkt": WGS84,
 }
 TIME_ENCODING = {"units": "minutes since 1970-01-01 00:00:00", "calendar": "standard"}
-_TIME_ATTRS = {"standard_name": "time", "long_name": "time (UTC)", "axis": "T"}
-_STATUS_ATTRS = {
-    "long_name": "quality of the weather data",
-    "flag_values": np.array(list(Status), np.int8),
-    "flag_meanings": " ".join(status.name.lower() for status in Status),
-}
+_TIME_ATTRS: dict[str, Any] = {"standard_name": "time", "long_name": "time (UTC)", "axis": "T"}
 
 
 def variable_attrs(name: str) -> dict[str, Any]:
-    if name == "time":
-        return _TIME_ATTRS | TIME_ENCODING
-    if name in ("lat", "lon"):
-        return describe(name).attrs | {"axis": "Y" if name == "lat" else "X"}
-    return {"crs": CRS_ATTRS, "status": _STATUS_ATTRS}.get(name) or describe(name).attrs | {"grid_mapping": "crs"}  # type: ignore[return-value]
+    """Empty for a variable that tmgrid does not know."""
+    if name in VARIABLES or name.startswith("tm_"):
+        return describe(name).attrs
+    return {"time": _TIME_ATTRS, "crs": CRS_ATTRS}.get(name, {})
 
 
 def encode_times(times: np.ndarray) -> np.ndarray:
@@ -96,11 +86,9 @@ def with_cf(dataset: xr.Dataset) -> xr.Dataset:
     dataset.attrs = {key: np.int32(value) if type(value) is int else value for key, value in dataset.attrs.items()}
     for key, variable in dataset.variables.items():
         name = str(key)
-        known = name in VARIABLES or name in ("crs", "status") or name.startswith("tm_")
-        attrs = _TIME_ATTRS if name == "time" else variable_attrs(name) if known else {}
-        variable.attrs = {k: v for k, v in attrs.items() if k != "grid_mapping"} | variable.attrs
-        if not gridded and name in ("lat", "lon"):
-            variable.attrs.pop("axis")
+        variable.attrs = variable_attrs(name) | variable.attrs
+        if gridded and name in ("lat", "lon"):
+            variable.attrs["axis"] = "Y" if name == "lat" else "X"
         if {"lat", "lon"} <= set(variable.dims):
             variable.attrs["grid_mapping"] = "crs"
         variable.encoding = {"_FillValue": None} if name in dataset.coords else {}

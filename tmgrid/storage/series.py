@@ -1,54 +1,73 @@
-"""Fully integrated series at stations: a NetCDF file a day, so that stations can come and go."""
+"""Fully integrated series at stations: a NetCDF file a day, so that stations can come and go.
 
-from __future__ import annotations
+A series is a dataset (time, station) of the quantities and their origin, with the coordinates `lat`, `lon`, `height`
+and `station_name`. A past month's days are also joined in one file, since opening a file costs more than reading it.
+"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from tmgrid.core.layout import stamp
-from tmgrid.core.variables import QUANTITIES
-from tmgrid.storage.metadata import check_format, encode_times, variable_attrs
-from tmgrid.storage.netcdf import NETCDF_LOCK, NetcdfVariable, write_variables
+from tmgrid.core.origin import rank
+from tmgrid.core.period import day_of
+from tmgrid.core.variables import ORIGIN, QUANTITIES, describe, missing_values
+from tmgrid.storage.quick_netcdf import read_quickly, write_quickly
+from tmgrid.storage.records import Records, digest
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-class Series(NamedTuple):
-    times: np.ndarray
-    names: np.ndarray
-    places: np.ndarray  # (station, 3): lat, lon, height
-    values: np.ndarray  # (quantity, time, station)
-    status: np.ndarray  # (time, station)
+SERIES = ("time", "station")
+_PLACE = ("lat", "lon", "height")
+_STATION = [*_PLACE, "station_name"]
+_VALUES = (*QUANTITIES, *ORIGIN)
+_DIMENSIONS = {"time": ("time",)} | dict.fromkeys(_STATION, ("station",)) | dict.fromkeys(_VALUES, SERIES)
 
 
-class StationValues(NamedTuple):
-    """Series for the stations of a table, in its order."""
-
-    times: np.ndarray
-    values: np.ndarray  # (quantity, time, station)
-    status: np.ndarray  # (time, station)
-
-    def of(self, name: str) -> np.ndarray:
-        return self.values[list(QUANTITIES).index(name)]
-
-
-def places_of(stations: pd.DataFrame) -> np.ndarray:
-    return stations[["lat", "lon", "height"]].to_numpy(float)
-
-
-def place_keys(places: np.ndarray) -> list[tuple[int, ...]]:
+def place_keys(places: pd.DataFrame | xr.Dataset | xr.DataArray) -> list[str]:
     """A station is its place, to about a metre across and a decimetre up. Its name is only a label."""
-    scaled = np.nan_to_num(np.round(places * [1e5, 1e5, 10]), nan=-1e9).astype(np.int64)
-    scaled[:, 1] %= 360 * 10**5
-    return list(map(tuple, scaled.tolist()))
+    lat, lon, height = (np.asarray(places[name], float) for name in _PLACE)
+    scaled = np.nan_to_num(np.round([lat * 1e5, lon * 1e5, height * 10]), nan=-1e9).astype(np.int64)
+    return [f"{y} {x % (360 * 10**5)} {up}" for y, x, up in scaled.T.tolist()]
+
+
+def station_heights(stations: pd.DataFrame) -> xr.DataArray:
+    """A table of stations as targets for the integration."""
+    lat, lon, height = (("station", stations[name].to_numpy(float)) for name in _PLACE)
+    names = xr.Variable("station", stations["station"].to_numpy(object), fastpath=True)
+    return xr.DataArray(height[1], {"lat": lat, "lon": lon, "height": height, "station_name": names}, "station")
+
+
+def empty_series(times: np.ndarray, stations: int) -> xr.Dataset:
+    values = {name: (SERIES, np.full((len(times), stations), describe(name).missing)) for name in _VALUES}
+    return xr.Dataset(values, {"time": times.astype("M8[ns]")})
+
+
+def on_steps(series: xr.Dataset, times: np.ndarray) -> xr.Dataset:
+    """The series at these steps, missing where it has none."""
+    return series.reindex(time=times.astype("M8[ns]"), fill_value=missing_values(_VALUES), copy=False)
+
+
+def as_series(values: xr.DataArray, times: np.ndarray | None = None) -> xr.Dataset:
+    """From values (quantity, time, station) and their origin. A station without values has no origin either."""
+    series = values.to_dataset("quantity").reset_coords(list(ORIGIN)).drop_vars(["input", "cube"], errors="ignore")
+    has_data = series["tm"].notnull().variable
+    series = series.assign({name: series[name].variable.where(has_data, each.missing) for name, each in ORIGIN.items()})
+    return series if times is None else on_steps(series, times)
 
 
 def series_name(day: np.datetime64) -> str:
     return f"{str(day)[:4]}/stations_{stamp(day.astype('M8[D]'))}.nc"
+
+
+def month_name(month: np.datetime64) -> str:
+    return f".months/{stamp(month)}.nc"
+
+
+def month_signature(records: Records, month: np.datetime64, days: np.ndarray) -> str:
+    return digest(records.revisions(month), days.tolist(), _VALUES)
 
 
 def series_days(folder: Path) -> np.ndarray:
@@ -56,81 +75,74 @@ def series_days(folder: Path) -> np.ndarray:
     return np.array([f"{date[:4]}-{date[4:6]}-{date[6:]}" for date in dates], "M8[m]")
 
 
-def read_day(path: Path) -> Series:
-    import netCDF4
-
-    with NETCDF_LOCK, netCDF4.Dataset(path) as file:
-        check_format(path, file.__dict__)
-        file.set_auto_maskandscale(False)
-        places = np.stack([file[name][:] for name in ("lat", "lon", "height")], axis=1)
-        values = np.stack([file[name][:] for name in QUANTITIES])
-        return Series(file["time"][:].astype("M8[m]"), file["station_name"][:], places, values, file["status"][:])
+def read_file(path: Path) -> xr.Dataset:
+    """A variable that is younger than the file is missing throughout."""
+    series = read_quickly(path, _DIMENSIONS).set_coords(_STATION)
+    if absent := [name for name in _VALUES if name not in series]:
+        return series.assign(empty_series(series["time"].values, series.sizes["station"])[absent])
+    return series
 
 
-def write_day(series: Series, attrs: dict[str, Any], path: Path) -> None:
-    def described(name: str, dimensions: tuple[str, ...], values: np.ndarray) -> NetcdfVariable:
-        extra = {"coordinates": "lat lon height station_name"} if len(dimensions) > 1 else {}
-        own = {key: value for key, value in variable_attrs(name).items() if key not in ("grid_mapping", "axis")}
-        return NetcdfVariable(dimensions, values, own | extra)
-
-    both = ("time", "station")
-    variables = {
-        "time": described("time", ("time",), encode_times(series.times)),
-        "station_name": NetcdfVariable(
-            ("station",), series.names, {"long_name": "station", "cf_role": "timeseries_id"}
-        ),
-        "lat": described("lat", ("station",), series.places[:, 0]),
-        "lon": described("lon", ("station",), series.places[:, 1]),
-        "height": NetcdfVariable(
-            ("station",), series.places[:, 2], {"long_name": "height above the geoid", "units": "m"}
-        ),
-        "status": described("status", both, series.status),
-    } | {name: described(name, both, values) for name, values in zip(QUANTITIES, series.values)}
-    write_variables(variables, attrs | {"featureType": "timeSeries"}, path)
+def write_file(series: xr.Dataset, path: Path, attrs: dict[str, Any]) -> None:
+    series = series[list(_VALUES)].assign_attrs(attrs, featureType="timeSeries").copy()
+    for name in _VALUES:
+        series[name].attrs = {"coordinates": "lat lon height station_name"}
+    series["station_name"].attrs = {"long_name": "station", "cf_role": "timeseries_id"}
+    series["height"].attrs = {"long_name": "height above the geoid", "standard_name": "altitude"}
+    write_quickly(series, path)
 
 
-def merge(parts: list[Series]) -> Series:
-    """Every station and step with data. A later part wins, unless its status is lower."""
-    known = {
-        key: (name, place)
-        for part in parts
-        for key, name, place in zip(place_keys(part.places), part.names, part.places)
-    }
-    column = {key: number for number, key in enumerate(sorted(known))}
-    times = np.unique(np.concatenate([part.times[part.status.any(axis=1)] for part in parts]))
-    values = np.full((len(QUANTITIES), len(times), len(column)), np.nan, np.float32)
-    status = np.zeros(values.shape[1:], np.int8)
-    for part in parts:
-        steps, stations = np.nonzero(part.status)
-        rows, columns = (
-            np.searchsorted(times, part.times[steps]),
-            np.array([column[key] for key in place_keys(part.places)])[stations],
-        )
-        wins = part.status[steps, stations] >= status[rows, columns]
-        steps, stations, rows, columns = steps[wins], stations[wins], rows[wins], columns[wins]
-        values[:, rows, columns], status[rows, columns] = part.values[:, steps, stations], part.status[steps, stations]
-    names, places = zip(*(known[key] for key in column))
-    return Series(times, np.array(names, object), np.array(places), values, status)
+def _at_stations(series: Mapping[Any, xr.Variable], columns: np.ndarray) -> dict[str, np.ndarray]:
+    """Some stations' values; -1 stands for one that the series lacks. On years of files, `reindex` is too slow."""
+    values = {name: np.where(columns < 0, describe(name).missing, series[name].values[:, columns]) for name in _VALUES}
+    return values | {"time": series["time"].values}
 
 
-def same(one: Series, other: Series) -> bool:
-    return all(np.array_equal(a, b, equal_nan=a.dtype.kind == "f") for a, b in zip(one, other))
+def merge(parts: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Every station and step with data. A later part wins, unless it ranks lower."""
+    keys = [place_keys(part) for part in parts]
+    places = pd.DataFrame({name: np.concatenate([part[name].values for part in parts]) for name in _STATION})
+    places = places.set_axis(np.concatenate(keys)).groupby(level=0).last()
+    times = np.unique(np.concatenate([part["time"].values[part["status"].values.any(axis=1)] for part in parts]))
+    merged = empty_series(times, len(places))
+    for part, own_keys in zip(parts, keys):
+        part = part.isel(time=np.isin(part["time"].values, times))
+        column_of = {key: column for column, key in enumerate(own_keys)}
+        aligned = _at_stations(part.variables, np.array([column_of.get(key, -1) for key in places.index]))
+        steps = times.searchsorted(aligned["time"])
+        before = rank(merged.variables["status"].values[steps], merged.variables["lead"].values[steps])
+        wins = rank(aligned["status"], aligned["lead"]) >= np.maximum(before, 1)
+        for name in _VALUES:
+            values = merged.variables[name].values
+            values[steps] = np.where(wins, aligned[name], values[steps])
+    return merged.assign_coords(station_heights(places.rename(columns={"station_name": "station"})).coords)
 
 
-def joined(parts: Iterable[StationValues], stations: int) -> StationValues:
-    values = np.empty((len(QUANTITIES), 0, stations), np.float32)
-    none = np.empty(0, "M8[m]"), values, np.empty((0, stations), np.int8)
-    return StationValues(*(np.concatenate(each, axis=axis) for each, axis in zip(zip(none, *parts), (0, 1, 0))))
+def join_days(folder: Path, days: np.ndarray) -> xr.Dataset:
+    return merge([read_file(folder / series_name(day)) for day in days])
 
 
-def read_series(folder: Path, stations: pd.DataFrame, days: Iterable[np.datetime64] | None = None) -> StationValues:
-    """The kept series (time, station), with status 0 and NaN wherever a station has none."""
-    wanted, held, parts = place_keys(places_of(stations)), series_days(folder), []
-    for day in held if days is None else np.intersect1d(held, np.array(list(days), "M8[m]")):
-        series = read_day(folder / series_name(day))
-        column = {key: number for number, key in enumerate(place_keys(series.places))}
-        columns = np.array([column.get(key, -1) for key in wanted], int)
-        values, status = series.values[:, :, columns], series.status[:, columns]
-        values[:, :, columns < 0], status[:, columns < 0] = np.nan, 0
-        parts.append(StationValues(series.times, values, status))
-    return joined(parts, len(stations))
+def _files(folder: Path, days: np.ndarray) -> Iterable[Path]:
+    records, held = Records(folder), series_days(folder)
+    months, wanted = held.astype("M8[M]"), np.isin(held, days)
+    for month in np.unique(months[wanted]):
+        joined, within = folder / month_name(month), months == month
+        is_current = records.exports(month).get(month_name(month)) == month_signature(records, month, held[within])
+        if is_current and joined.exists() and (wanted & within).sum() > 3:
+            yield joined
+        else:
+            yield from (folder / series_name(day) for day in held[wanted & within])
+
+
+def read_series(folder: Path, stations: pd.DataFrame, days: Iterable[np.datetime64] | None = None) -> xr.Dataset:
+    """The kept series for a table's stations, in its order. Where a station has none, it is missing."""
+    days = series_days(folder) if days is None else np.array(list(days), "M8[m]")
+    wanted = place_keys(stations)
+    parts = [_at_stations(empty_series(days[:0], len(wanted)).variables, np.arange(len(wanted)))]
+    for path in _files(folder, days):
+        series = read_file(path)
+        parts.append(_at_stations(series.variables, pd.Index(place_keys(series)).get_indexer(wanted)))
+    joined = xr.Dataset(
+        {name: (_DIMENSIONS[name], np.concatenate([part[name] for part in parts])) for name in parts[0]}
+    )
+    return joined.isel(time=np.isin(day_of(joined["time"].values), days))

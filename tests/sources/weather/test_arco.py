@@ -9,12 +9,12 @@ from tests.standins.arco import ArcoServer
 from tests.standins.era5 import NAMES, Clock
 from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.core.grid import Region
+from tmgrid.core.origin import Status
 from tmgrid.core.source_recipe import Cache, RemoteWeather
-from tmgrid.core.variables import Status
+from tmgrid.sources.weather.files import scan_file
 from tmgrid.sources.weather.providers import arco_store
 from tmgrid.sources.weather.providers.arco import Arco
 from tmgrid.sources.weather.providers.provider import Request
-from tmgrid.sources.weather.scan import scan_file
 
 REGION = Region(west=101, east=110, south=25, north=35)
 NOON = np.datetime64("2024-03-10T12:00")

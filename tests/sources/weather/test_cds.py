@@ -13,15 +13,15 @@ from tests.standins.cds import KEY, CdsServer, as_grib, as_netcdf
 from tests.standins.era5 import Clock
 from tmgrid.core.errors import TmgridError
 from tmgrid.core.grid import Region
+from tmgrid.core.origin import Status
 from tmgrid.core.source_recipe import Cache, RemoteWeather
-from tmgrid.core.variables import Status
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.sources import cache, download
+from tmgrid.sources.weather.files import scan_file
 from tmgrid.sources.weather.providers.cds import Cds, _checked_status
 from tmgrid.sources.weather.providers.cds_account import find_account
 from tmgrid.sources.weather.providers.holdings import Box
 from tmgrid.sources.weather.providers.provider import Request
-from tmgrid.sources.weather.scan import scan_file
 
 REGION = Region(west=104.1, east=104.9, south=30, north=31)
 
@@ -206,7 +206,7 @@ def test_a_real_file_from_the_cds_passes_the_checks(real_data):
     for path in real_data.glob("era5/*.grb"):
         field = scan_file(path)[0]
         box = Box(field.lat.max(), field.lon.min(), field.lat.min(), field.lon.max())
-        status = _checked_status(path, field.times[0].astype("M8[D]"), box)
+        status = _checked_status(scan_file(path), field.times[0].astype("M8[D]"), box)
         assert status.sum() == status[field.times[0].item().hour] == Status.FINAL
 
 

@@ -6,7 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,36 +17,10 @@ from tmgrid.core.grid import Grid
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import day_of
 from tmgrid.core.time_axis import distinct
-from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, check_levels, covering_corners
-from tmgrid.sources.weather.scan import scan_file
-from tmgrid.storage.files import file_stamp
+from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, covering_corners
+from tmgrid.sources.weather.files import WeatherFile
 
-
-class Input(NamedTuple):
-    """A file as it was when a run looked at it."""
-
-    path: Path
-    stamp: str
-
-    @classmethod
-    def of(cls, path: Path) -> "Input":
-        return cls(path, file_stamp(path))
-
-    @property
-    def size(self) -> int:
-        return int(self.stamp.split()[0])
-
-    @property
-    def modified(self) -> int:
-        return int(self.stamp.split()[1])
-
-
-@lru_cache(maxsize=512)
-def fields_of(file: Input, scratch: Path | None) -> list[Field]:
-    fields = scan_file(file.path, scratch)
-    for each in fields:
-        check_levels(each.name, each.levels)
-    return fields
+_VERSION = 2  # raised whenever a file would be summed up differently, so that it is looked at again
 
 
 def _spans_days(each: Field) -> bool:
@@ -68,12 +42,12 @@ def _day_stamps(fields: Sequence[Field]) -> dict[str, str]:
     return {day: digest.hexdigest()[:16] for day, digest in digests.items()}
 
 
-def _summary(file: Input, scratch: Path | None, grids: Sequence[Grid]) -> dict[str, Any] | InputError:
+def _summary(file: WeatherFile, grids: Sequence[Grid]) -> dict[str, Any] | InputError:
     try:
-        fields = fields_of(file, scratch)
+        fields = file.fields()
         for each, grid in itertools.product(fields, grids):
             length = max(grid.shape)  # a diagonal has each latitude and each longitude
-            covering_corners(each, np.resize(grid.lat, length), np.resize(grid.lon, length))
+            covering_corners(each.name, each.lat, each.lon, np.resize(grid.lat, length), np.resize(grid.lon, length))
     except NoWeatherError as error:
         return {"stamp": file.stamp, "minutes": {}, "why": str(error)}
     except InputError as error:
@@ -89,13 +63,15 @@ def _summary(file: Input, scratch: Path | None, grids: Sequence[Grid]) -> dict[s
         "day_stamps": _day_stamps(fields),
         "minutes": minutes_by_roles,
         "together": any(map(_spans_days, fields)),
-        "model": fields[0].model,
+        "weather_model": fields[0].model.name.lower(),
     }
 
 
-class Offer(NamedTuple):
-    file: Input
-    minutes: list[int]  # the steps of one day, since 1970
+class FileDay(NamedTuple):
+    """What one file holds of one day."""
+
+    file: WeatherFile
+    minutes: list[int]  # its steps, since 1970
     together: bool  # its days are cheaper to read in one go
     stamp: str  # changes whenever the day's values may have
 
@@ -103,6 +79,7 @@ class Offer(NamedTuple):
 @dataclass
 class Catalogue:
     summaries: dict[str, dict[str, Any]] = field(default_factory=dict)  # by path; plain JSON
+    files: dict[str, WeatherFile] = field(default_factory=dict)  # by path
     damaged: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
 
@@ -114,19 +91,19 @@ class Catalogue:
         catalogue, new = cls(), []
         for path in paths:
             try:
-                file = Input.of(path)
+                file = catalogue.files[str(path)] = WeatherFile(path, scratch)
             except OSError as error:  # a broken link, or a file that was renamed just now
                 catalogue.damaged.append(f"{path}: {error.strerror}")
                 continue
-            if known.get(str(path), {}).get("stamp") == file.stamp:
+            if known.get(str(path), {}).get("stamp") == file.stamp and known[str(path)].get("version") == _VERSION:
                 catalogue.summaries[str(path)] = known[str(path)]
             else:
                 new.append(file)
-        for file, summary in zip(new, run_all([partial(_summary, file, scratch, grids) for file in new])):
+        for file, summary in zip(new, run_all([partial(_summary, file, grids) for file in new])):
             if isinstance(summary, InputError):
                 (catalogue.damaged if isinstance(summary, DamagedFileError) else catalogue.refused).append(str(summary))
             else:
-                catalogue.summaries[str(file.path)] = summary
+                catalogue.summaries[str(file.path)] = summary | {"version": _VERSION}
         return catalogue
 
     @property
@@ -172,16 +149,16 @@ class Catalogue:
         """Why no step is complete."""
         return [*self.refused, *self.damaged, *self.lacking(self.times())] or self.ignored
 
-    def offers(self, times: np.ndarray) -> dict[np.datetime64, list[Offer]]:
-        """For each day, the files that hold any of these steps. The most recently modified comes first."""
+    def file_days(self, times: np.ndarray) -> dict[np.datetime64, list[FileDay]]:
+        """For each day, the files that hold any of these steps."""
         wanted, by_day = set(times.astype(int).tolist()), defaultdict(list)
-        files = [(Input(Path(name), each["stamp"]), each) for name, each in self.summaries.items()]
-        for file, each in sorted(files, key=lambda pair: -pair[0].modified):
+        for name, each in self.summaries.items():
+            file = self.files[name]
             minutes = sorted(wanted.intersection(itertools.chain(*each["minutes"].values())))
             while minutes:
                 day = minutes[0] - minutes[0] % 1440
                 count = bisect.bisect_left(minutes, day + 1440)
                 stamp = each.get("day_stamps", {}).get(str(day), file.stamp)
-                by_day[day].append(Offer(file, minutes[:count], each["together"], stamp))
+                by_day[day].append(FileDay(file, minutes[:count], each["together"], stamp))
                 del minutes[:count]
         return {np.datetime64(day, "m"): by_day[day] for day in sorted(by_day)}

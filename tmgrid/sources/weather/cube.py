@@ -1,40 +1,75 @@
-"""The normalised cube: float32 temperature (K), specific humidity and geopotential on levels from the ground up."""
+"""The cube: what every source of weather gives, and all that the integration reads.
 
-import copy
+It is a Dask-backed dataset of float32 `t` (K), `q` (kg/kg) and `z` (m2/s2) on (time, level, lat, lon). Levels are in
+hPa from the ground up; the other axes keep their source's order. Each step has the coordinates of
+`core.variables.ORIGIN`, and `input`, the name of what it came from.
+"""
+
+import uuid
 from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import reduce
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
+import dask.array
 import numpy as np
+import xarray as xr
 
 from tmgrid.core.errors import InputError
-from tmgrid.physics.constants import DRY_GAS_CONSTANT
-from tmgrid.physics.heights import standard_pressure
+from tmgrid.core.origin import WeatherModel, rank
+from tmgrid.core.variables import ORIGIN
 from tmgrid.physics.humidity import saturation_in_model, specific_humidity
 from tmgrid.physics.jit import kernel
-from tmgrid.sources.weather.field import Field, ReadBox, check_levels
-from tmgrid.sources.weather.scan import damage_reported, open_field, unpacked
+from tmgrid.sources.weather.field import AXES, Field, UnusableStepsError, check_levels
 
+BLOCK_VALUES = 3_000_000  # of each field: fewer would be mostly overhead, and more would leave the processor's cache
 _SAME_NODE = 1e-3  # degrees; GRIB 1 holds no more
-TASK_VALUES = 3_000_000  # of each field: fewer would be mostly overhead, and more would leave the processor's cache
+_ATTRS = {
+    "t": {"units": "K", "standard_name": "air_temperature"},
+    "q": {"units": "kg kg-1", "standard_name": "specific_humidity"},
+    "z": {"units": "m2 s-2", "standard_name": "geopotential"},
+}
 
 
-class Cube(NamedTuple):
-    """Each field is (time, level, lat, lon). `geopotential` may hold only the lower levels."""
+class Part(NamedTuple):
+    """Some steps of one field."""
 
-    pressure: np.ndarray
-    temperature: np.ndarray
-    humidity: np.ndarray
-    geopotential: np.ndarray
+    field: Field
+    steps: np.ndarray
 
 
-@kernel
-def _unpack(values: np.ndarray, scale: float, offset: float, wrap: float, fill: float, other_fill: float) -> None:
-    for i in range(len(values)):
-        missing = (values[i] == fill) | (values[i] == other_fill)
-        values[i] = np.nan if missing else (values[i] + (wrap if values[i] < 0 else 0)) * scale + offset
+class Triple(NamedTuple):
+    """Temperature, humidity and geopotential for the same steps."""
+
+    t: Part
+    q: Part
+    z: Part
+
+    @property
+    def name(self) -> str:
+        return " + ".join(dict.fromkeys(part.field.name for part in self))
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.t.field.times[self.t.steps]
+
+    def take(self, chosen: Any) -> "Triple":
+        return Triple(*(Part(part.field, part.steps[chosen]) for part in self))
+
+    def shared_levels(self) -> np.ndarray:
+        """The levels that all three have, from the ground up."""
+        levels = reduce(np.intersect1d, [part.field.levels for part in self])[::-1].copy()
+        check_levels(self.name, levels)
+        return levels
+
+    def origin(self) -> dict[str, Any]:
+        """A step is as good as the worst of its three fields."""
+        status = np.array([part.field.status[part.steps] for part in self])
+        return {
+            "status": status[rank(status).argmin(axis=0), np.arange(len(self.times))],
+            "lead": self.t.field.lead[self.t.steps],
+            "weather_model": np.full(len(self.times), self.t.field.model),
+            "input": np.full(len(self.times), self.name, object),
+        }
 
 
 def _positions(wanted: np.ndarray, held: np.ndarray, period: float = np.inf) -> np.ndarray | None:
@@ -46,104 +81,90 @@ def _positions(wanted: np.ndarray, held: np.ndarray, period: float = np.inf) -> 
     return distance.argmin(axis=1) if (distance.min(axis=1) < _SAME_NODE).all() else None
 
 
-def shared_levels(fields: Sequence[Field]) -> np.ndarray:
-    """The levels that all the fields have, from the ground up."""
-    for field in fields:
-        check_levels(field.name, field.levels)
-    levels = reduce(np.intersect1d, [field.levels for field in fields])[::-1].copy()
-    check_levels(" + ".join(dict.fromkeys(field.name for field in fields)), levels)
-    return levels
+def indices_in(field: Field, levels: np.ndarray, temperature: Field) -> dict[str, np.ndarray]:
+    """Where a field has the cube's levels, and the rows and columns of the temperature."""
+    rows, columns = _positions(temperature.lat, field.lat), _positions(temperature.lon, field.lon, 360)
+    if rows is None or columns is None:
+        raise InputError(f"{field.name}: is on another grid than the temperature in {temperature.name}")
+    return {"level": (levels[:, None] == field.levels).argmax(axis=1), "lat": rows, "lon": columns}
 
 
-def tile_shape(field: Field) -> tuple[int, int]:
-    """The smallest block of whole chunks that is worth a task."""
-    steps, rows, columns = field.chunks
-    wanted = TASK_VALUES // (min(steps, len(field.times)) * len(field.levels))
-    columns *= max(1, min(wanted // (rows * columns), -(-len(field.lon) // columns)))
-    return rows * max(1, wanted // (rows * columns)), columns
+@kernel
+def _unpack(values: np.ndarray, scale: float, offset: float, wrap: float, fill: float, other_fill: float) -> None:
+    for i in range(len(values)):
+        missing = (values[i] == fill) | (values[i] == other_fill)
+        values[i] = np.nan if missing else (values[i] + (wrap if values[i] < 0 else 0)) * scale + offset
 
 
-class CubeReader:
-    """Reads boxes of temperature, humidity and geopotential fields, on the temperature's grid. Thread-safe."""
+def unpack_in_place(field: Field, values: np.ndarray) -> np.ndarray:
+    """Turn contiguous float32 values, as the file stores them, into SI units with NaN for gaps."""
+    if field.is_packed:
+        fill, other_fill = np.array([*field.fills, np.nan, np.nan], np.float32)[:2]
+        _unpack(values.reshape(-1), field.scale, field.offset, field.wrap, fill, other_fill)
+    return values
 
-    def __init__(self, fields: Sequence[Field], readers: Sequence[ReadBox]) -> None:
-        self.fields, self._readers = fields, readers
-        self.pressure = shared_levels(fields)
-        self._axes = []
-        for field in fields:
-            rows, columns = _positions(fields[0].lat, field.lat), _positions(fields[0].lon, field.lon, 360)
-            if rows is None or columns is None:
-                raise InputError(f"{field.name}: is on another grid than the temperature in {fields[0].name}")
-            levels = np.array([np.flatnonzero(field.levels == level)[0] for level in self.pressure])
-            self._axes.append((levels, rows, columns))
 
-    @classmethod
-    def open(cls, fields: Sequence[Field], cleanup: ExitStack, scratch: Path | None = None) -> "CubeReader":
-        places = dict.fromkeys((field.path, field.member) for field in fields)
-        local = {place: cleanup.enter_context(unpacked(*place, scratch)) for place in places}
-        return cls(fields, [open_field(local[field.path, field.member], field) for field in fields])
+def unique_name(prefix: str) -> str:
+    """For a Dask array. Left to itself, Dask would hash everything that the array is made from."""
+    return f"{prefix}-{uuid.uuid4().hex}"
 
-    def reading(self, readers: Sequence[ReadBox]) -> "CubeReader":
-        """The same fields from other readers."""
-        other = copy.copy(self)
-        other._readers = readers
-        return other
 
-    def box(self, role: int, rows: slice, columns: slice) -> list[slice]:
-        """The rows and columns of a field that hold these of the temperature."""
-        wanted = (axis[span] for axis, span in zip(self._axes[role][1:], (rows, columns)))
-        return [slice(int(index.min()), int(index.max()) + 1) for index in wanted]
+def _specific_humidity(
+    labels: xr.Dataset, model: WeatherModel, steps: np.ndarray, fractions: np.ndarray, t: np.ndarray
+) -> np.ndarray:
+    pressure = labels["level"].values.astype(np.float32)
+    known = fractions[0, pressure >= 300]
+    known = known[np.abs(known) < 200]
+    if known.size and (0 < known.max() < 0.015 or known.mean() > 2):  # as no troposphere is
+        name = labels["input"].values[steps[0]]
+        advice = "check that the units say % for percentages, or 1 for fractions"
+        cause = InputError(f"{name}: relative humidity reaches {100 * known.max():.3g} %; {advice}")
+        raise UnusableStepsError(cause, name, labels["time"].values[steps])
+    q = np.empty_like(fractions)
+    with np.errstate(all="ignore"):  # fill values are the kernel's to reject
+        for step in range(len(q)):
+            vapour_pressure = fractions[step] * saturation_in_model(t[step], model.name.lower())
+            q[step] = specific_humidity(vapour_pressure, pressure[:, None, None])
+    return q
 
-    def _read(self, role: int, times: np.ndarray, rows: slice, columns: slice, level_count: int | None) -> np.ndarray:
-        field, (levels, *indices) = self.fields[role], self._axes[role]
-        wanted = [axis[span] for axis, span in zip(indices, (rows, columns))]
-        spans = self.box(role, rows, columns)
-        with damage_reported(field.name):
-            values = self._readers[role](times, levels[:level_count], spans[0], spans[1])
-        for axis, (index, span) in enumerate(zip(wanted, spans), start=2):
-            if (np.diff(index) != 1).any():
-                values = values.take(index - span.start, axis=axis)
-        if field.fills or field.scale != 1 or field.offset:
-            fills = np.array([*field.fills, np.nan, np.nan], np.float32)
-            _unpack(values.reshape(-1), field.scale, field.offset, field.wrap, fills[0], fills[1])
-        return values
 
-    def _check_thickness(self, temperature: np.ndarray, geopotential: np.ndarray) -> None:
-        """Heights labelled as geopotential, or the reverse, would give plausible but wrong numbers."""
-        top = geopotential.shape[1] - 1
-        expected = DRY_GAS_CONSTANT * temperature[0, top, 0] * np.log(self.pressure[top - 1] / self.pressure[top])
-        ratio = (geopotential[0, top, 0] - geopotential[0, top - 1, 0]) / expected
-        if ((ratio > 0.08) & (ratio < 0.125) | (ratio > 8) & (ratio < 12.5)).all():
-            raise InputError(
-                f"{self.fields[2].name}: the heights do not fit the pressures; "
-                "check that the units say m for geopotential height, or m2 s-2 for geopotential"
-            )
+def labelled_cube(triples: Sequence[Triple], levels: np.ndarray, arrays: dict[str, dask.array.Array]) -> xr.Dataset:
+    """A cube from arrays that hold the triples' steps, end to end. Their humidity may still be relative."""
+    grid, humidity = triples[0].t.field, triples[0].q.field
+    times = np.concatenate([triple.times for triple in triples]).astype("M8[ns]")
+    origins = [triple.origin() for triple in triples]
+    origin = {name: np.concatenate([each[name] for each in origins]) for name in origins[0]}
+    origin["levels"] = np.full(len(times), len(levels))
+    coordinates = {"time": times, "level": ("level", levels, {"units": "hPa"}), "lat": grid.lat, "lon": grid.lon}
+    coordinates |= {name: ("time", origin[name].astype(each.dtype), each.attrs) for name, each in ORIGIN.items()}
+    labels = xr.Dataset(coords=coordinates | {"input": xr.Variable("time", origin["input"], fastpath=True)})
+    if humidity.kind == "r":
+        convert = partial(_specific_humidity, labels, humidity.model)
+        steps = dask.array.arange(len(times), chunks=arrays["t"].chunks[:1])
+        blocks = steps, "t", arrays["q"], "tlyx", arrays["t"], "tlyx"
+        q = dask.array.blockwise(convert, "tlyx", *blocks, name=unique_name("q"), meta=arrays["t"]._meta)
+        arrays = arrays | {"q": q}
+    return labels.assign({name: (AXES, arrays[name], attrs) for name, attrs in _ATTRS.items()})
 
-    def _check_relative_humidity(self, fractions: np.ndarray) -> None:
-        """No troposphere is under 1.5 % humid throughout, or over 200 % on average."""
-        known = fractions[np.abs(fractions) < 200]
-        if known.size and (0 < known.max() < 0.015 or known.mean() > 2):
-            raise InputError(
-                f"{self.fields[1].name}: relative humidity reaches {100 * known.max():.3g} %; "
-                "check that the units say % for percentages, or 1 for fractions"
-            )
 
-    def read(self, times: np.ndarray, rows: slice, columns: slice, highest: float | None = None) -> Cube:
-        """`times` is (3, step): each step's index in each field. `highest` is the highest target's geopotential."""
-        temperature = self._read(0, times[0], rows, columns, None)
-        humidity = self._read(1, times[1], rows, columns, None)
-        if self.fields[1].kind == "r":
-            self._check_relative_humidity(humidity[0, self.pressure >= 300])
-            pressure = self.pressure.astype(np.float32)[:, None, None]
-            with np.errstate(all="ignore"):  # fill values are the kernel's to reject
-                for t, values in zip(temperature, humidity):
-                    values[:] = specific_humidity(values * saturation_in_model(t, self.fields[1].model), pressure)
-        count = None
-        if highest is not None:
-            count = max(int((self.pressure > 0.9 * standard_pressure(min(highest / 9.8, 11000))).sum()) + 1, 2)
-        geopotential = self._read(2, times[2], rows, columns, count)
-        if highest is not None and (geopotential[:, -1] <= highest).any():  # unusually low pressure
-            geopotential = self._read(2, times[2], rows, columns, None)
-        with np.errstate(all="ignore"):
-            self._check_thickness(temperature, geopotential)
-        return Cube(self.pressure, temperature, humidity, geopotential)
+def _without_jump(lon: np.ndarray) -> np.ndarray:
+    """Longitudes in one span, where the file has a box in two parts, one at each end of its convention."""
+    ordered = np.sort(lon)
+    gaps = np.diff(ordered, append=ordered[0] + 360)
+    if gaps.max() < 1.5 * gaps[-1] or not gaps[-1]:
+        return lon
+    return np.where(lon > ordered[gaps.argmax()], lon - 360, lon)
+
+
+def as_slice(index: np.ndarray) -> slice | np.ndarray:
+    """A slice, where one will do, saves a copy and keeps Dask's chunks."""
+    for stride in 1, -1:
+        if (np.diff(index) == stride).all():
+            stop = int(index[-1]) + stride
+            return slice(int(index[0]), stop if stop >= 0 else None, stride)
+    return index
+
+
+def in_ascending_order(cube: xr.Dataset) -> xr.Dataset:
+    cube = cube.assign_coords(lon=_without_jump(cube["lon"].values))
+    return cube.isel({axis: as_slice(np.argsort(cube[axis].values)) for axis in ("lat", "lon")})

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from tmgrid.core.errors import InputError
+from tmgrid.core.origin import WeatherModel
 from tmgrid.physics.interpolation import Corners, bilinear_corners
 
+AXES = ("time", "level", "lat", "lon")
 # What a column needs, and the kinds of field that supply it, best first.
 ROLES = {"temperature": ("t",), "humidity": ("q", "r"), "geopotential": ("z", "gh")}
 HIGHEST_HUMIDITY_NEEDED = 300.0  # hPa
@@ -23,6 +25,18 @@ class NoWeatherError(InputError):
     """A sound file that holds nothing on pressure levels, such as the single-level half of a download."""
 
 
+@dataclass(eq=False)
+class UnusableStepsError(InputError):
+    """Why some steps of one input give no values. The steps of other inputs may still serve."""
+
+    cause: InputError
+    input: str
+    times: np.ndarray
+
+    def __str__(self) -> str:
+        return str(self.cause)
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """The axes are in the file's own order. Stored values times `scale` plus `offset` are in SI units."""
@@ -31,18 +45,24 @@ class Field:
     kind: str
     times: np.ndarray
     status: np.ndarray
+    lead: np.ndarray  # hours; NaN unless the step is a forecast
     levels: np.ndarray  # hPa
     lat: np.ndarray
     lon: np.ndarray
-    model: str  # "era5", "gfs", or "" when the file does not say
-    chunks: tuple[int, int, int]  # the steps, rows and columns that can only be read together
+    model: WeatherModel
     address: Any  # where the format's reader finds the values
+    chunks: tuple[int, int, int]  # the steps, rows and columns that can only be read together
+    level_chunk: int = 1  # likewise, the levels
     scale: float = 1.0
     offset: float = 0.0
     wrap: float = 0.0  # added first to negative values: NetCDF 3 stores unsigned integers as signed ones
     fills: tuple[float, ...] = ()
     member: str = ""  # within a ZIP
     revisions: tuple[int, ...] = ()  # in a Zarr store, a number for each step that changes when its chunks do
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self.fills or self.scale != 1 or self.offset)
 
     @property
     def name(self) -> str:
@@ -68,12 +88,14 @@ def _extent(lat: np.ndarray, lon: np.ndarray) -> str:
     return f"longitude {lon.min():g} to {lon.max():g}, latitude {lat.min():g} to {lat.max():g}"
 
 
-def covering_corners(field: Field, lat: np.ndarray, lon: np.ndarray, required: slice = slice(None)) -> Corners:
-    """The field's nodes around some places, of which the `required` must lie within it."""
-    corners = bilinear_corners(field.lat, field.lon, lat, lon)
+def covering_corners(
+    name: str, grid_lat: np.ndarray, grid_lon: np.ndarray, lat: np.ndarray, lon: np.ndarray, required: Any = ...
+) -> Corners:
+    """The weather's nodes around some places, of which the `required` must lie within it."""
+    corners = bilinear_corners(grid_lat, grid_lon, lat, lon)
     if np.isnan(corners.weights[required]).any():
         raise InputError(
-            f"{field.name}: does not cover the region: it spans {_extent(field.lat, field.lon)}, "
+            f"{name}: does not cover the region: it spans {_extent(grid_lat, grid_lon)}, "
             f"and the region {_extent(lat[required], lon[required])}"
         )
     return corners

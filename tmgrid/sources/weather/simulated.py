@@ -1,24 +1,20 @@
 """Simulated weather for demonstrations: one real ERA5 step, with made-up seasons and passing anomalies."""
 
-from __future__ import annotations
-
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
+import xarray as xr
 
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.period import now
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.physics.constants import DRY_GAS_CONSTANT
 from tmgrid.sources import cache
-from tmgrid.sources.weather.origins import DEMO_FILE
 from tmgrid.storage.netcdf import read_netcdf, write_netcdf
 
-if TYPE_CHECKING:
-    import xarray as xr
-
+DEMO_FILE = Path(__file__).parents[2] / "data" / "demo-era5.nc"
 ATTRIBUTION = "Simulated weather, made from one step of modified Copernicus Climate Change Service information (ERA5)."
 USUAL_STEP = np.timedelta64(720, "m")
 _MARGIN = 12.0  # degrees: two of the coarse cells
@@ -34,14 +30,11 @@ def _real_step(recipe: BuildRecipe) -> xr.Dataset:
 
 def _simulate(real: xr.Dataset, times: np.ndarray) -> xr.Dataset:
     """Warmer air holds more vapour and lifts the levels above it, so that the columns stay hydrostatic."""
-    import xarray as xr
-    from scipy.ndimage import gaussian_filter
-
     rng = np.random.default_rng(times[0].astype(int) % 2**32)
     axes = {"time": times.astype("M8[ns]"), "latitude": real.latitude.data, "longitude": real.longitude.data}
 
     def anomaly() -> xr.DataArray:
-        noise = gaussian_filter(rng.normal(size=[len(axis) for axis in axes.values()]), 1, mode="wrap")
+        noise = scipy.ndimage.gaussian_filter(rng.normal(size=[len(axis) for axis in axes.values()]), 1, mode="wrap")
         return xr.DataArray(noise / noise.std(), list(axes.items()))
 
     day = xr.DataArray((times - times.astype("M8[Y]")) / np.timedelta64(1, "D"), [("time", axes["time"])])

@@ -5,20 +5,26 @@ import math
 import re
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5py
+import netCDF4
 import numpy as np
+import xarray as xr
+import zarr
+from scipy.io import netcdf_file
 
 from tmgrid.core.errors import DamagedFileError
-from tmgrid.sources.weather.field import Field, ReadBox
+from tmgrid.sources.weather.field import AXES, Field, ReadBox
 from tmgrid.sources.weather.formats.contents import dataset_contents, netcdf_contents
 from tmgrid.sources.weather.formats.conventions import find_fields
 from tmgrid.storage.files import files_under
+from tmgrid.storage.hdf5_chunks import DeflatedChunks
 from tmgrid.storage.netcdf import NETCDF_LOCK
 
-AXES = ("time", "level", "lat", "lon")
 # The arrays keep their memory map alive, which is what is wanted.
 warnings.filterwarnings("ignore", "Cannot close a netcdf_file opened with mmap=True")
 
@@ -30,15 +36,11 @@ def _signature(path: Path) -> bytes:
 
 def _classic_arrays(path: Path) -> dict[str, np.ndarray]:
     """Memory maps of a NetCDF 3 file's variables. SciPy notices a file that is cut short; netCDF4 reads zeros."""
-    from scipy.io import netcdf_file
-
     with netcdf_file(path, mmap=True) as file:
         return {name: variable.data for name, variable in file.variables.items()}
 
 
 def _zarr_array(local: Path, field: Field) -> Any:
-    import zarr
-
     return zarr.open_array(local / field.address.variable, mode="r")
 
 
@@ -64,8 +66,6 @@ def _revisions(local: Path, field: Field) -> tuple[int, ...]:
 
 
 def _scan_zarr(path: Path, name: str) -> list[Field]:
-    import xarray as xr
-
     options: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False, "chunks": None}
     with xr.open_dataset(path, engine="zarr", consolidated=(path / ".zmetadata").exists(), **options) as dataset:
         fields = find_fields(dataset_contents(dataset), path, name)
@@ -75,8 +75,6 @@ def _scan_zarr(path: Path, name: str) -> list[Field]:
 
 
 def _scan_netcdf(path: Path, local: Path, name: str) -> list[Field]:
-    import netCDF4
-
     if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
         _classic_arrays(local)
     with netCDF4.Dataset(local) as file:
@@ -93,7 +91,7 @@ def scan(path: Path, local: Path, name: str) -> list[Field]:
         return _scan_zarr(path, name) if local.is_dir() else _scan_netcdf(path, local, name)
 
 
-def read_array(
+def _read_array(
     array: Any, axes: tuple[str | int, ...], times: np.ndarray, levels: np.ndarray, rows: slice, columns: slice
 ) -> np.ndarray:
     """The ordinary path: a box of anything that can be sliced."""
@@ -112,24 +110,23 @@ def read_array(
     return out
 
 
-def _read_with_netcdf4(local: Path, field: Field, *box: Any) -> np.ndarray:
-    import netCDF4
+def _read_mapped(map_file: Callable[[], np.ndarray], field: Field, *box: Any) -> np.ndarray:
+    """The file is mapped for each box, so that none stays open."""
+    return _read_array(map_file(), field.address.axes, *box)
 
+
+def _read_with_netcdf4(local: Path, field: Field, *box: Any) -> np.ndarray:
     with NETCDF_LOCK, netCDF4.Dataset(local) as file:
         file.set_auto_maskandscale(False)
-        return read_array(file[field.address.variable], field.address.axes, *box)
+        return _read_array(file[field.address.variable], field.address.axes, *box)
 
 
 def _hdf5_reader(local: Path, field: Field) -> ReadBox | None:
     """A reader that needs no lock, if the variable is stored in one of the usual ways."""
-    import h5py
-
-    from tmgrid.storage.hdf5_chunks import DeflatedChunks
-
     with h5py.File(local, "r", locking=False) as file:
         variable = file[field.address.variable]
         if (start := variable.id.get_offset()) is not None and math.prod(variable.shape):
-            return partial(read_array, np.memmap(local, variable.dtype, "r", start, variable.shape), field.address.axes)
+            return partial(_read_mapped, partial(np.memmap, local, variable.dtype, "r", start, variable.shape), field)
         if field.address.axes == AXES and (chunks := DeflatedChunks.of(variable)):
             return chunks.read
     return None
@@ -138,8 +135,8 @@ def _hdf5_reader(local: Path, field: Field) -> ReadBox | None:
 def open_field(local: Path, field: Field) -> ReadBox:
     variable, axes = field.address
     if local.is_dir():
-        return partial(read_array, _zarr_array(local, field), axes)
+        return partial(_read_array, _zarr_array(local, field), axes)
     if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
-        return partial(read_array, _classic_arrays(local)[variable], axes)
+        return partial(_read_mapped, lambda: _classic_arrays(local)[variable], field)
     fast = _hdf5_reader(local, field) if signature == b"\x89HDF" else None
     return fast or partial(_read_with_netcdf4, local, field)

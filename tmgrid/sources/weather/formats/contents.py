@@ -1,25 +1,16 @@
 """What a NetCDF file or an xarray dataset holds, in one plain form.
 
-A NetCDF file is listed without xarray, whose import takes longer than building an hour of China.
+Listing a NetCDF file with xarray takes several times as long, which tells over years of daily files.
 """
 
-from __future__ import annotations
-
-import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import netCDF4
 import numpy as np
+import xarray as xr
 
-if TYPE_CHECKING:
-    import netCDF4
-    import xarray as xr
-
-_SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400}
-_PLAIN_TIME_UNITS = re.compile(
-    rf"({'|'.join(_SECONDS)}) since ((?:1[7-9]|2\d)\d\d-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d)?)(?:\.0)?"
-)
 _CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 
 
@@ -39,8 +30,6 @@ class Contents(NamedTuple):
 
 
 def _values(variable: netCDF4.Variable) -> np.ndarray:
-    import netCDF4
-
     values = np.asarray(variable[...])
     return netCDF4.chartostring(values) if values.dtype == "S1" and values.ndim else values
 
@@ -81,10 +70,9 @@ def dates_of(variable: Entry) -> np.ndarray | None:
         return variable.read() if variable.read().dtype.kind == "M" else None
     if calendar.lower() not in _CALENDARS:
         return None
-    if plain := _PLAIN_TIME_UNITS.fullmatch(units):
-        return np.datetime64(plain[2], "s") + np.round(variable.read() * np.float64(_SECONDS[plain[1]])).astype("m8[s]")
-    import xarray as xr  # which, unlike cftime, reads the hour in "since 2020-01-01 06"
-
     encoded = xr.Variable(tuple(variable.sizes), variable.read(), {"units": units, "calendar": calendar})
-    dates = xr.coders.CFDatetimeCoder().decode(encoded).values
-    return dates if dates.dtype.kind == "M" else None
+    try:
+        dates = xr.coders.CFDatetimeCoder().decode(encoded).values
+    except (ValueError, OverflowError):
+        dates = np.empty(0, object)
+    return dates if dates.dtype.kind == "M" else np.full(encoded.shape, np.datetime64("NaT", "s"))  # out of range

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tmgrid.core.errors import InputError
-from tmgrid.core.variables import Status
+from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.physics.constants import STANDARD_GRAVITY, ZERO_CELSIUS
 from tmgrid.sources.weather.field import Field, NoWeatherError, model_levels_error, projected_grid_error
 from tmgrid.sources.weather.formats.contents import Contents, Entry, dates_of
@@ -100,11 +100,13 @@ def _statuses(contents: Contents, variable: Entry, steps: int) -> list[np.ndarra
     return [np.broadcast_to([_status(value) for value in version], steps).astype(np.int8) for version in versions]
 
 
-def _model(contents: Contents) -> str:
+def _model(contents: Contents) -> WeatherModel:
     text = " ".join(str(value) for value in contents.attrs.values()).lower()
     if re.search(r"kwbc|ncep|\bgfs", text):
-        return "gfs"
-    return "era5" if re.search(r"era-?5|ecmf|ecmwf|grib_to_netcdf", text) or "expver" in contents.variables else ""
+        return WeatherModel.GFS
+    if re.search(r"era-?5|ecmf|ecmwf|grib_to_netcdf", text) or "expver" in contents.variables:
+        return WeatherModel.ERA5
+    return WeatherModel.UNKNOWN
 
 
 def _unpacking(name: str, variable: Entry, kind: str) -> dict[str, Any]:
@@ -145,11 +147,13 @@ def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind:
             kind=kind,
             times=times,
             status=status,
+            lead=np.full(len(times), np.nan, np.float32),
             levels=levels,
             lat=lat,
             lon=lon,
             model=_model(contents),
             chunks=(chunks.get("time", 1), chunks.get("lat", 1), chunks.get("lon", len(lon))),
+            level_chunk=chunks.get("level", 1),
             address=ArrayAddress(
                 variable.name,
                 tuple(axis or (number if dimension == "expver" else 0) for dimension, axis in axes.items()),

@@ -10,19 +10,32 @@ import eccodes
 import numpy as np
 
 from tmgrid.core.errors import DamagedFileError
-from tmgrid.core.variables import Status
+from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.physics.constants import STANDARD_GRAVITY
+from tmgrid.physics.jit import kernel
 from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox, model_levels_error, projected_grid_error
 
 _SCALES = {"t": 1.0, "q": 1.0, "r": 0.01, "z": 1.0, "gh": STANDARD_GRAVITY}
-_MODELS = {"ecmf": "era5", "kwbc": "gfs"}
+_MODELS = {"ecmf": WeatherModel.ERA5, "kwbc": WeatherModel.GFS}
 _MISSING = 1e30
+_PARAMETER_KEYS = {  # what decides a message's short name, by edition
+    1: ("centre", "table2Version", "indicatorOfParameter", "indicatorOfTypeOfLevel", "level"),
+    2: (
+        "centre",
+        "discipline",
+        "parameterCategory",
+        "parameterNumber",
+        "typeOfFirstFixedSurface",
+        "level",
+        "productDefinitionTemplateNumber",
+    ),
+}
 
 
 class _Grid(NamedTuple):
     lat: np.ndarray
     lon: np.ndarray
-    model: str
+    model: WeatherModel
     columns_first: bool
 
 
@@ -59,7 +72,7 @@ def _grid(name: str, message: Any) -> _Grid:
     lat, lon = (
         eccodes.codes_get_array(message, key).reshape(shape, order=order) for key in ("latitudes", "longitudes")
     )
-    return _Grid(lat[:, 0].copy(), lon[0].copy(), _MODELS.get(get("centre"), ""), columns_first)
+    return _Grid(lat[:, 0].copy(), lon[0].copy(), _MODELS.get(get("centre"), WeatherModel.UNKNOWN), columns_first)
 
 
 def _valid_time(date: int, time: int) -> np.datetime64:
@@ -72,7 +85,7 @@ def _place(message: Any) -> _Place:
     if (
         eccodes.codes_get_string(message, "packingType") == "grid_simple"
         and number("bitsPerValue") == 16
-        and not (number("bitmapPresent") or number("decimalScaleFactor"))
+        and not (number("bitmapPresent") or number("decimalScaleFactor") or number("jPointsAreConsecutive"))
     ):
         reference, scale = eccodes.codes_get_double(message, "referenceValue"), 2.0 ** number("binaryScaleFactor")
         return start + number("offsetBeforeData"), 2 * number("numberOfDataPoints"), reference, scale
@@ -82,10 +95,14 @@ def _place(message: Any) -> _Place:
 def scan(path: Path, local: Path, name: str) -> list[Field]:
     grids: dict[str, _Grid] = {}
     found: dict[tuple[str, str, int], dict[tuple[int, int, Status], dict[int, _Place]]] = defaultdict(dict)
+    short_names: dict[tuple[int, ...], str] = {}
     level_types, repeats = set(), Counter[tuple[object, ...]]()
     for message in _messages(local, name):
         text, number = partial(eccodes.codes_get_string, message), partial(eccodes.codes_get_long, message)
-        if (kind := text("shortName")) not in _SCALES:
+        parameter = tuple(map(number, _PARAMETER_KEYS[number("edition")]))
+        if parameter not in short_names:  # the look-up costs half as much as parsing the message
+            short_names[parameter] = text("shortName")
+        if (kind := short_names[parameter]) not in _SCALES:
             continue
         level_types.add(level_type := text("typeOfLevel"))
         if level_type != "isobaricInhPa":
@@ -113,11 +130,12 @@ def scan(path: Path, local: Path, name: str) -> list[Field]:
                 kind=kind,
                 times=np.array([_valid_time(date, time) for date, time, _ in steps]),
                 status=np.array([status for *_, status in steps], np.int8),
+                lead=np.full(len(steps), np.nan, np.float32),
                 levels=np.array(levels, float),
                 lat=lat,
                 lon=lon,
                 model=model,
-                chunks=(1, len(lat), len(lon)),
+                chunks=(1, 1 if (places["scale"] > 0).mean() > 0.5 else len(lat), len(lon)),
                 address=_Address(places, columns_first),
                 scale=_SCALES[kind],
             )
@@ -135,20 +153,30 @@ def _decode(content: bytes) -> np.ndarray:
         eccodes.codes_release(message)
 
 
+@kernel
+def _unpack_plain(content: np.ndarray, places: np.ndarray, width: int, top: int, left: int, out: np.ndarray) -> None:
+    """Fill `out` (message, row, column) from those messages that are big-endian 16-bit integers, row by row."""
+    for number in range(len(places)):
+        place = places[number]
+        for row in range(out.shape[1] if place.scale else 0):
+            start = place.start + 2 * ((top + row) * width + left)
+            source, target = content[start : start + 2 * out.shape[2]], out[number, row]
+            for i in range(len(target)):
+                target[i] = (np.int32(source[2 * i]) << 8 | source[2 * i + 1]) * place.scale + place.reference
+
+
 def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows: slice, columns: slice) -> np.ndarray:
-    places, columns_first = field.address
-    out = np.empty((len(times), len(levels), rows.stop - rows.start, columns.stop - columns.start), np.float32)
-    with local.open("rb") as file:
-        for index in np.ndindex(out.shape[:2]):
-            start, length, reference, scale = places[times[index[0]], levels[index[1]]]
-            if not length:
-                out[index] = np.nan
-                continue
-            file.seek(start)
-            values = np.frombuffer(file.read(length), ">u2") if scale else _decode(file.read(length))
-            box = values.reshape(len(field.lat), len(field.lon), order="F" if columns_first else "C")[rows, columns]
-            out[index] = box * scale + reference if scale else box
-    return out
+    places, content = field.address.places[np.ix_(times, levels)].ravel(), np.memmap(local, np.uint8, "r")
+    if (places["start"] + places["length"]).max() > len(content):
+        raise DamagedFileError(f"{field.name}: the file is truncated")
+    out = np.empty((len(places), rows.stop - rows.start, columns.stop - columns.start), np.float32)
+    _unpack_plain(np.asarray(content), places, len(field.lon), rows.start, columns.start, out)
+    shape, order = (len(field.lat), len(field.lon)), "F" if field.address.columns_first else "C"
+    for number in np.flatnonzero(places["scale"] == 0):
+        start, length, *_ = places[number]
+        values = _decode(content[start : start + length].tobytes()) if length else np.full(shape, np.nan)
+        out[number] = values.reshape(shape, order=order)[rows, columns]
+    return out.reshape(len(times), len(levels), *out.shape[1:])
 
 
 def open_field(local: Path, field: Field) -> ReadBox:

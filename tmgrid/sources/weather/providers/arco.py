@@ -5,14 +5,15 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 
 from tmgrid.core import period
 from tmgrid.core.errors import InputError
+from tmgrid.core.origin import Status
 from tmgrid.core.period import DAY, day_of
-from tmgrid.core.variables import Status
 from tmgrid.sources import cache
 from tmgrid.sources.download import Deadline, service_url
-from tmgrid.sources.weather.origins import CREDITS
+from tmgrid.sources.weather.credits import CREDITS
 from tmgrid.sources.weather.providers.arco_store import ArcoStore
 from tmgrid.sources.weather.providers.holdings import HOUR, hours_of
 from tmgrid.sources.weather.providers.provider import Horizon, Request
@@ -89,8 +90,6 @@ class Arco(RemoteProvider):
         return fields
 
     def _save(self, time: np.datetime64, fields: dict[str, np.ndarray], final: bool) -> Path:
-        import xarray as xr
-
         (levels, lat, _), (rows, _, lon) = self._store.axes, self._crop
         dimensions = "time", "level", "latitude", "longitude"
         dataset = xr.Dataset(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import logging
 import threading
 from collections.abc import Iterator
@@ -13,18 +14,18 @@ import numpy as np
 
 from tmgrid.core import period
 from tmgrid.core.errors import InputError, TryLaterError
+from tmgrid.core.origin import Status
 from tmgrid.core.period import DAY, day_of
-from tmgrid.core.variables import Status
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.sources import cache
 from tmgrid.sources.download import NEVER, Deadline, NotFoundError
+from tmgrid.sources.weather.credits import CREDITS
 from tmgrid.sources.weather.field import Field
-from tmgrid.sources.weather.origins import CREDITS
+from tmgrid.sources.weather.files import LocalCopy, damage_reported, open_field, scan_file
 from tmgrid.sources.weather.providers.cds_account import find_account
 from tmgrid.sources.weather.providers.holdings import HOUR, STEP, Box, hours_of
 from tmgrid.sources.weather.providers.provider import Horizon, Request
 from tmgrid.sources.weather.providers.remote import USUAL_DELAY, RemoteProvider
-from tmgrid.sources.weather.scan import damage_reported, open_field, scan_file, unpacked
 
 if TYPE_CHECKING:
     from tmgrid.sources.weather.providers.cds_jobs import Jobs
@@ -57,15 +58,16 @@ def _request(times: np.ndarray, box: Box, variables: list[str], levels: list[int
 def _sound_steps(field: Field, scratch: Path) -> np.ndarray:
     """Which steps have a value at every level and node."""
     box = np.arange(len(field.levels)), slice(0, len(field.lat)), slice(0, len(field.lon))
-    with damage_reported(field.name), unpacked(field.path, field.member, scratch) as local:
-        read = open_field(local, field)
+    copy = LocalCopy(field.path, field.member, scratch)
+    with damage_reported(field.name):
+        read = open_field(copy.path, field)
         steps = (read(np.array([step]), *box) for step in range(len(field.times)))
         return np.array([(abs(values) < 1e20).all() and not np.isin(values, field.fills).any() for values in steps])
 
 
-def _checked_status(path: Path, day: np.datetime64, box: Box) -> np.ndarray:
+def _checked_status(fields: list[Field], day: np.datetime64, box: Box) -> np.ndarray:
     """The status of each hour for which a download has all three variables, whole."""
-    fields, status = scan_file(path, path.parent), np.zeros((len(VARIABLES), 24), int)
+    status = np.zeros((len(VARIABLES), 24), int)
     corners = np.array([box.south, box.north]), np.array([box.west, box.east])
     for row, (kind, name) in zip(status, VARIABLES.items()):
         if not any(field.kind == kind for field in fields):
@@ -75,7 +77,7 @@ def _checked_status(path: Path, day: np.datetime64, box: Box) -> np.ndarray:
                 raise InputError(f"{name} lacks some of the {len(LEVELS)} levels")
             if np.isnan(bilinear_corners(field.lat, field.lon, *corners).weights).any():
                 raise InputError("it does not cover the area")
-            good = _sound_steps(field, path.parent) & (day_of(field.times) == day)
+            good = _sound_steps(field, field.path.parent) & (day_of(field.times) == day)
             np.maximum.at(row, hours_of(field.times[good]), field.status[good])
     if not status.min(axis=0).any():
         raise InputError("it has no whole step of that day")
@@ -135,13 +137,17 @@ class Cds(RemoteProvider):
         with cache.staging() as partial:
             self._jobs.run(f"{day} {self.box}", request, partial, deadline)
             try:
-                status = _checked_status(partial, day, self.box)
+                fields = scan_file(partial, partial.parent)
+                status = _checked_status(fields, day, self.box)
             except InputError as error:
                 cause = str(error).replace(f"{partial}: ", "")
                 raise NotFoundError(f"the CDS sent an unusable file for {day.astype('M8[D]')}: {cause}") from None
             with partial.open("rb") as file:
                 suffix = ".grib" if file.read(4) == b"GRIB" else ".nc"
-            return self.holdings.add(day, partial, status, suffix)
+            path = self.holdings.add(day, partial, status, suffix)
+            if not partial.exists():  # or else another run's copy has stayed
+                self.scanned[path] = [dataclasses.replace(field, path=path) for field in fields]
+            return path
 
     def download(self, request: Request, deadline: Deadline) -> Iterator[Path]:
         day = day_of(request.times[0])

@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tmgrid.core.variables import Status
+from tmgrid.core.origin import Status
+from tmgrid.sources.weather.field import Field
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Delivery:
     request: Request
     paths: list[Path] = field(default_factory=list)
     problem: str = ""
+    scanned: dict[Path, list[Field]] = field(default_factory=dict)  # what checking a download has found already
 
 
 class Provider(Protocol):

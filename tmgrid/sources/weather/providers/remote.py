@@ -11,11 +11,12 @@ import numpy as np
 
 from tmgrid.core.errors import TryLaterError
 from tmgrid.core.grid import Region
+from tmgrid.core.origin import Status
 from tmgrid.core.period import day_of
 from tmgrid.core.source_recipe import Cache, RemoteWeather
-from tmgrid.core.variables import Status
 from tmgrid.sources import cache
 from tmgrid.sources.download import Deadline, NotFoundError
+from tmgrid.sources.weather.field import Field
 from tmgrid.sources.weather.providers.holdings import HOUR, Box, Holdings, hours_of
 from tmgrid.sources.weather.providers.provider import Delivery, Request
 
@@ -31,6 +32,7 @@ class RemoteProvider(ABC):
         self.settings, self.box = settings, Box.around(region)
         self.holdings = Holdings(settings.source, self.box)
         self._max_size, self._untrimmed = cache.max_size, 0
+        self.scanned: dict[Path, list[Field]] = {}  # of new downloads, until they are delivered
         self._failures: list[str] = []
         self._stop = Deadline(0)
 
@@ -89,7 +91,8 @@ class RemoteProvider(ABC):
         if len(absent) and not problem:
             more = f" and {len(absent) - 1} more steps" if len(absent) > 1 else ""
             problem = f"{self.settings.source} has no data for {absent[0]}{more}"
-        return Delivery(request, paths, problem)
+        scanned = {path: self.scanned.pop(path) for path in paths if path in self.scanned}
+        return Delivery(request, paths, problem, scanned)
 
     def fetch(self, requests: Sequence[Request], deadline: float) -> Generator[Delivery]:
         stop = self._stop = Deadline(deadline)

@@ -6,15 +6,10 @@ from pathlib import Path
 
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.source_recipe import Files, RemoteWeather
+from tmgrid.sources.weather import simulated
+from tmgrid.sources.weather.credits import CREDITS
+from tmgrid.sources.weather.files import weather_files
 from tmgrid.sources.weather.providers.provider import Provider
-from tmgrid.sources.weather.scan import weather_files
-
-DEMO_FILE = Path(__file__).parents[2] / "data" / "demo-era5.nc"
-CREDITS = {
-    "era5": "Contains modified Copernicus Climate Change Service information (ERA5; Hersbach et al. 2020).",
-    "gfs": "Weather data from NOAA's National Centers for Environmental Prediction.",
-    "": "Weather data from the files named in the recipe.",
-}
 
 
 def provider_of(recipe: BuildRecipe) -> Provider | None:
@@ -32,10 +27,8 @@ def local_files(recipe: BuildRecipe) -> list[Path]:
         ours = tuple(f"{folder}{os.sep}" for folder in (layout.stations, *map(layout.folder, recipe.grids)))
         return [path for path in weather_files(recipe.weather.paths) if not os.path.normpath(path).startswith(ours)]
     if recipe.weather.source == "demo":
-        return [DEMO_FILE]
-    from tmgrid.sources.weather.simulated import simulated_files
-
-    return simulated_files(recipe)
+        return [simulated.DEMO_FILE]
+    return simulated.simulated_files(recipe)
 
 
 def stated_credit(recipe: BuildRecipe) -> str | None:
@@ -46,6 +39,4 @@ def stated_credit(recipe: BuildRecipe) -> str | None:
         return provider.attribution
     if recipe.weather.source == "demo":
         return f"{CREDITS['era5']} Coarse demo data, on a 5.6 degree grid."
-    from tmgrid.sources.weather.simulated import ATTRIBUTION
-
-    return ATTRIBUTION
+    return simulated.ATTRIBUTION

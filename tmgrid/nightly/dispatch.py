@@ -1,4 +1,4 @@
-"""A pass over some days: fetch, integrate on the workers, and commit each as it is ready."""
+"""Getting planned days built: fetch their weather, hand them to the workers, and commit each as it is ready."""
 
 import dataclasses
 import time
@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tmgrid.core.errors import DamagedFileError
 from tmgrid.core.period import day_of
-from tmgrid.nightly.executor import completed, workers_for
-from tmgrid.nightly.job import MOST_DAYS_IN_JOB, Blueprint, DayTask, StagedDay
-from tmgrid.nightly.plan import DayPlan, Outcome
-from tmgrid.nightly.plan_remote import offers_of
+from tmgrid.nightly.job import JobSetup, StagedDay
+from tmgrid.nightly.plan import MOST_DAYS_IN_JOB, DayPlan, Outcome
+from tmgrid.nightly.plan_remote import file_days_of
 from tmgrid.nightly.publisher import Publisher
+from tmgrid.nightly.workers import completed, workers_for
+from tmgrid.sources.weather.files import WeatherFile
 from tmgrid.sources.weather.providers.provider import Delivery, Provider
 
 _JOB_INPUT_BYTES = 128 * 2**20  # so that a small region cut from large files is still committed often
@@ -21,9 +23,9 @@ _JOB_INPUT_BYTES = 128 * 2**20  # so that a small region cut from large files is
 
 def _joins(job: list[DayPlan], day: DayPlan, days_in_job: int) -> bool:
     """Days share a job if they share a ZIP member or a chunk, or if they are small."""
-    if {offer.file for offer in day.offers if offer.together} & {offer.file for offer in job[-1].offers}:
+    if {each.file for each in day.files if each.together} & {each.file for each in job[-1].files}:
         return len(job) < MOST_DAYS_IN_JOB
-    added = {offer.file for each in (*job, day) for offer in each.offers} - {offer.file for offer in job[0].offers}
+    added = {each.file for plan in (*job, day) for each in plan.files} - {each.file for each in job[0].files}
     return len(job) < days_in_job and sum(file.size for file in added) <= _JOB_INPUT_BYTES
 
 
@@ -38,8 +40,8 @@ def _grouped(days: Sequence[DayPlan], days_in_job: int) -> list[list[DayPlan]]:
 
 
 @dataclass
-class Pass:
-    blueprint: Blueprint
+class Dispatcher:
+    setup: JobSetup
     publisher: Publisher
     provider: Provider | None
     outcome: Outcome
@@ -58,26 +60,28 @@ class Pass:
                     self.outcome.fetch_problems[day.day] = delivery.problem
                 if delivery.paths:
                     self._deliveries[day.day] = delivery
-                    paths = dict.fromkeys([*delivery.paths, *(o.file.path for o in day.offers if o.file.path.exists())])
-                    yield [dataclasses.replace(day, offers=offers_of(list(paths), day.times))]
+                    cached = [each.file.path for each in day.files if each.file.path.exists()]
+                    paths, scratch = dict.fromkeys([*delivery.paths, *cached]), self.setup.layout.work
+                    files = [WeatherFile(path, scratch, delivery.scanned.pop(path, None)) for path in paths]
+                    yield [dataclasses.replace(day, files=file_days_of(files, day.times))]
 
-    def _jobs(self, days: Sequence[DayPlan], days_in_job: int) -> Iterator[list[DayTask]]:
-        for jobs in self._fetched(days), _grouped([day for day in days if not day.request], days_in_job):
-            for job in jobs:
-                yield [DayTask(day, [records.day(day.day) for records in self.publisher.held.records]) for day in job]
+    def _jobs(self, days: Sequence[DayPlan], days_in_job: int) -> Iterator[list[DayPlan]]:
+        yield from self._fetched(days)
+        yield from _grouped([day for day in days if not day.request], days_in_job)
 
     def _release(self, provider: Provider, staged: StagedDay) -> None:
         provider.release(delivery := self._deliveries.pop(staged.plan.day))
         reached = np.min([product.store.status_at(delivery.request.times) for product in self.publisher.products], 0)
-        if staged.changes and (problem := provider.discard_unusable(delivery, reached)):
+        if staged.grids and (problem := provider.discard_unusable(delivery, reached)):
             self.outcome.fetch_problems[staged.plan.day] = problem
 
     def _account_for(self, staged: StagedDay) -> None:
         if self.provider and staged.plan.day in self._deliveries:
             self._release(self.provider, staged)
-        self.outcome.problems += staged.damaged.values()
-        self.outcome.errors += [staged.error] if staged.error else []
-        if any(change.status is not None for change in staged.changes):
+        for fault in staged.faults:
+            may_pass = isinstance(fault.cause, DamagedFileError)
+            (self.outcome.problems if may_pass else self.outcome.errors).append(str(fault))
+        if any(grid.origin is not None for grid in staged.grids):
             self.outcome.changed.add(staged.plan.day)
 
     def run(self, days: Sequence[DayPlan], scheduler: str | None, progress: Callable[[int, int], None]) -> None:
@@ -85,7 +89,7 @@ class Pass:
         done, early_map = 0, any(day.request for day in days) or len(days) > MOST_DAYS_IN_JOB
         progress(0, len(days))
         with (
-            workers_for(self.blueprint, scheduler) as workers,
+            workers_for(self.setup, scheduler) as workers,
             closing(completed(workers, self._jobs(days, workers.days_in_job))) as jobs,
             ExitStack() as on_leaving,
         ):
@@ -100,5 +104,5 @@ class Pass:
                     self.publisher.export_latest()
                     self.publisher.write_index()
                     early_map = False
-        if done < len(days) and time.time() > self.blueprint.deadline:
+        if done < len(days) and time.time() > self.setup.deadline:
             self.outcome.problems.append(f"stopped at the deadline, with {len(days) - done} days left for the next run")

@@ -1,9 +1,11 @@
-"""Telling what a weather file is by its first bytes, and opening it."""
+"""A weather file: telling what it is by its first bytes, listing its fields, and opening them."""
 
 import dataclasses
 import errno
 import re
+import shutil
 import tempfile
+import weakref
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +15,8 @@ from types import ModuleType
 
 from tmgrid.core.errors import DamagedFileError, InputError, TmgridError
 from tmgrid.core.recipe_file import matching_files
-from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox
+from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox, check_levels
+from tmgrid.storage.files import file_stamp
 
 # A format is a module with `scan(path, local, name)` and `open_field(local, field)`.
 _FORMATS = {b"CDF": "arrays", b"\x89HDF": "arrays", b"GRIB": "grib"}
@@ -71,16 +74,16 @@ def damage_reported(name: str) -> Iterator[None]:
         raise DamagedFileError(f"{name}: the file is truncated or damaged ({error})") from error
 
 
-@contextmanager
-def unpacked(path: Path, member: str, scratch: Path | None) -> Iterator[Path]:
-    """The file itself, or a temporary copy of a ZIP's member."""
-    if not member:
-        yield path
-        return
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        with damage_reported(str(path)), zipfile.ZipFile(path) as archive:
-            local = Path(archive.extract(member, folder))
-        yield local
+class LocalCopy:
+    """Its `path` is the file itself, or a copy of a ZIP's member that lasts as long as this object."""
+
+    def __init__(self, path: Path, member: str, scratch: Path | None) -> None:
+        self.path = path
+        if member:
+            folder = tempfile.mkdtemp(dir=scratch)
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            with damage_reported(str(path)), zipfile.ZipFile(path) as archive:
+                self.path = Path(archive.extract(member, folder))
 
 
 def _members(path: Path) -> list[str]:
@@ -108,8 +111,8 @@ def scan_file(path: Path, scratch: Path | None = None) -> list[Field]:
         for member in _members(path):
             name = f"{path} ({member})" if member else str(path)
             try:
-                with unpacked(path, member, scratch) as local:
-                    found = _format(local, name).scan(path, local, name)
+                copy = LocalCopy(path, member, scratch)
+                found = _format(copy.path, name).scan(path, copy.path, name)
             except NoWeatherError as error:
                 nothing = error
             else:
@@ -122,3 +125,24 @@ def scan_file(path: Path, scratch: Path | None = None) -> list[Field]:
 def open_field(local: Path, field: Field) -> ReadBox:
     with damage_reported(field.name):
         return _format(local, field.name).open_field(local, field)
+
+
+class WeatherFile:
+    """A file as it was when a run looked at it. It is scanned once at most, and not at all if `fields` are given."""
+
+    def __init__(self, path: Path, scratch: Path | None = None, fields: list[Field] | None = None) -> None:
+        self.path, self.scratch, self._fields = path, scratch, fields
+        self.stamp = file_stamp(path)
+        self.size, self.modified = map(int, self.stamp.split()[:2])
+
+    def fields(self) -> list[Field]:
+        if self._fields is None:
+            fields = scan_file(self.path, self.scratch)
+            for field in fields:
+                check_levels(field.name, field.levels)
+            self._fields = fields
+        return self._fields
+
+    def has_changed(self) -> bool:
+        """A Zarr store may grow while it is read."""
+        return not self.path.is_dir() and (not self.path.exists() or file_stamp(self.path) != self.stamp)

@@ -9,27 +9,29 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tmgrid.core.errors import TmgridError, TryLaterError
-from tmgrid.core.parallel import run_serially_in_this_thread, thread_count
-from tmgrid.nightly.job import Blueprint, DayTask, StagedJob, run_job
+from tmgrid.core.parallel import serially, thread_count
+from tmgrid.nightly.job import JobSetup, StagedJob, run_job
+from tmgrid.nightly.plan import MOST_DAYS_IN_JOB, DayPlan
 
 _VALUES_IN_FLIGHT = 400 * 2**20  # bytes
+_SMALL_JOB = 32 * 2**20  # bytes of values; days that are smaller share a job, and so a commit
 
 
 class Workers(NamedTuple):
-    submit: Callable[[list[DayTask]], Future[StagedJob]]
+    submit: Callable[[list[DayPlan]], Future[StagedJob]]
     width: int  # jobs in flight
     days_in_job: int  # where no file ties more together
 
 
-def _run_on_worker(blueprint: Blueprint, tasks: list[DayTask]) -> StagedJob:
-    if not blueprint.layout.work.is_dir():
-        raise TmgridError(f"{blueprint.layout.directory}: a worker cannot see it; a cluster needs a shared file system")
-    run_serially_in_this_thread()
-    return run_job(blueprint, tasks)
+def _run_on_worker(setup: JobSetup, days: list[DayPlan]) -> StagedJob:
+    if not setup.layout.work.is_dir():
+        raise TmgridError(f"{setup.layout.directory}: a worker cannot see it; a cluster needs a shared file system")
+    with serially():
+        return run_job(setup, days)
 
 
 @contextmanager
-def _cluster(blueprint: Blueprint, address: str) -> Iterator[Workers]:
+def _cluster(setup: JobSetup, address: str) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
@@ -41,25 +43,26 @@ def _cluster(blueprint: Blueprint, address: str) -> Iterator[Workers]:
         raise TryLaterError(f"no Dask scheduler answers at {address}: {error}") from error
     with client, client.get_executor(pure=False) as executor:
         width = 2 * max(sum(client.nthreads().values()), 1)
-        yield Workers(lambda tasks: executor.submit(_run_on_worker, blueprint, tasks), width, 1)
+        yield Workers(lambda days: executor.submit(_run_on_worker, setup, days), width, 1)
 
 
 @contextmanager
-def workers_for(blueprint: Blueprint, address: str | None) -> Iterator[Workers]:
+def workers_for(setup: JobSetup, address: str | None) -> Iterator[Workers]:
     if address:
-        with _cluster(blueprint, address) as workers:
+        with _cluster(setup, address) as workers:
             yield workers
         return
     # A second day keeps the threads busy while the first is written.
-    width = max(1, min(_VALUES_IN_FLIGHT // blueprint.day_bytes, 2 + thread_count() // 8))
+    width = max(1, min(_VALUES_IN_FLIGHT // setup.day_bytes, 2 + thread_count() // 8))
+    days_in_job = min(max(_SMALL_JOB // setup.day_bytes, 1), MOST_DAYS_IN_JOB)
     executor = ThreadPoolExecutor(width)
     try:
-        yield Workers(lambda tasks: executor.submit(run_job, blueprint, tasks), width, blueprint.days_at_once)
+        yield Workers(lambda days: executor.submit(run_job, setup, days), width, days_in_job)
     finally:
         executor.shutdown(cancel_futures=True)
 
 
-def completed(workers: Workers, jobs: Iterable[list[DayTask]]) -> Generator[StagedJob]:
+def completed(workers: Workers, jobs: Iterable[list[DayPlan]]) -> Generator[StagedJob]:
     """Each job as it ends. `jobs` may wait for downloads, so a thread of its own feeds the workers."""
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
     room, stopped = threading.Semaphore(workers.width + 1), threading.Event()

@@ -1,0 +1,51 @@
+"""What a step's weather is, and which of two steps is the better."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+
+class Status(IntEnum):
+    """The stored codes. They are not an order of merit; see `rank`."""
+
+    FORECAST = -1
+    MISSING = 0
+    PRELIMINARY = 1
+    FINAL = 2
+
+
+class WeatherModel(IntEnum):
+    """The stored codes, which may be added to but never changed."""
+
+    UNKNOWN = 0
+    ERA5 = 1
+    GFS = 2
+    IFS = 3
+
+
+WORST_FIRST = (Status.MISSING, Status.FORECAST, Status.PRELIMINARY, Status.FINAL)
+_RANKS = np.array([WORST_FIRST.index(status) for status in sorted(Status)], np.float32)
+
+
+def rank(status: Any, lead: Any = np.nan) -> np.ndarray:
+    """A number for each step that is higher for better weather, and 0 for none.
+
+    Final data beat preliminary, those beat any forecast, and a shorter lead (in hours) beats a longer one.
+
+    Examples
+    --------
+    >>> rank([Status.MISSING, Status.FORECAST, Status.FORECAST, Status.FINAL], [np.nan, 8, 0, np.nan]).round(1)
+    array([0. , 1.1, 1.5, 3. ], dtype=float32)
+    """
+    nearness = np.nan_to_num(1 / (2 + np.asarray(lead, np.float32)))
+    return _RANKS[np.asarray(status) - min(Status)] + nearness
+
+
+def rank_of(steps: Any) -> np.ndarray:
+    """The rank of each step of a labelled array or dataset that carries its origin."""
+    return rank(steps["status"].values, steps["lead"].values)
+
+
+def worst(status: np.ndarray) -> Status:
+    return Status(status[rank(status).argmin()])

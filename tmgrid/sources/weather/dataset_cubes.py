@@ -1,0 +1,83 @@
+"""Any xarray dataset of weather, in memory or lazy, as cubes."""
+
+import math
+from functools import partial
+from pathlib import Path
+
+import dask.array
+import numpy as np
+import xarray as xr
+
+from tmgrid.core.errors import InputError
+from tmgrid.sources.weather import cube
+from tmgrid.sources.weather.cube import Part, Triple, as_slice, indices_in, labelled_cube, unique_name, unpack_in_place
+from tmgrid.sources.weather.field import AXES, ROLES, Field, check_levels
+from tmgrid.sources.weather.formats.contents import dataset_contents
+from tmgrid.sources.weather.formats.conventions import find_fields
+from tmgrid.sources.weather.triples import find_triples
+
+_MOST_TILES_ACROSS = 8  # each tile is a branch of the Dask graph
+
+
+def _on_axes(dataset: xr.Dataset, part: Part, levels: np.ndarray, temperature: Field) -> xr.DataArray:
+    variable = dataset.variables[part.field.address.variable]
+    axes = dict(zip(variable.dims, part.field.address.axes))
+    picked = variable.isel({name: axis for name, axis in axes.items() if isinstance(axis, int)})
+    array = xr.DataArray(picked).rename({name: axis for name, axis in axes.items() if isinstance(axis, str)})
+    array = array if "time" in array.dims else array.expand_dims("time")
+    indices = {"time": part.steps} | indices_in(part.field, levels, temperature)
+    return array.transpose(*AXES).isel({axis: as_slice(index) for axis, index in indices.items()})
+
+
+def _chunks(temperature: xr.DataArray) -> tuple[tuple[int, ...], ...]:
+    """Whole columns. Dask's own tiles are kept, but joined where they are many."""
+    if not temperature.chunks:
+        steps = max(1, cube.BLOCK_VALUES // temperature[0].size)
+        return dask.array.core.normalize_chunks((steps, -1, -1, -1), temperature.shape)
+    tiles = []
+    for sizes in (temperature.chunksizes[axis] for axis in ("lat", "lon")):
+        joined = math.ceil(len(sizes) / _MOST_TILES_ACROSS)
+        tiles.append(tuple(sum(sizes[first : first + joined]) for first in range(0, len(sizes), joined)))
+    return temperature.chunksizes["time"], (temperature.sizes["level"],), *tiles
+
+
+def _unpacked(field: Field, block: np.ndarray | xr.Variable) -> np.ndarray:
+    return unpack_in_place(field, np.array(block, np.float32, order="C", copy=field.is_packed or None))
+
+
+def _lazy(field: Field, array: xr.DataArray, chunks: tuple[tuple[int, ...], ...]) -> dask.array.Array:
+    meta = np.empty((0,) * 4, np.float32)
+    if not array.chunks:  # sliced by xarray, which reads no more of an open file than it must, and copies nothing
+        blocks = dask.array.core.slices_from_chunks(chunks)
+        key = unique_name(field.kind)
+        graph = {(key, n, 0, 0, 0): (partial(_unpacked, field, array.variable[each]),) for n, each in enumerate(blocks)}
+        return dask.array.Array(graph, key, chunks, meta=meta)
+    blocks = array.data.rechunk(chunks)
+    return dask.array.blockwise(partial(_unpacked, field), "tlyx", blocks, "tlyx", name=unique_name("si"), meta=meta)
+
+
+def _cube(dataset: xr.Dataset, triple: Triple) -> xr.Dataset:
+    levels = triple.shared_levels()
+    arrays = {name: _on_axes(dataset, part, levels, triple.t.field) for name, part in triple._asdict().items()}
+    chunks = _chunks(arrays["t"])
+    lazy = {}
+    for name, part in triple._asdict().items():
+        own = chunks if arrays[name].chunks else (chunks[0], *((size,) for size in arrays[name].shape[1:]))
+        if name == "z" and arrays[name].chunks:  # its upper levels may never be needed
+            own = chunks[0], arrays[name].chunksizes["level"], *chunks[2:]
+        lazy[name] = _lazy(part.field, arrays[name], own).rechunk({2: chunks[2], 3: chunks[3]})
+    return labelled_cube([triple], levels, lazy)
+
+
+def dataset_cubes(dataset: xr.Dataset) -> list[xr.Dataset]:
+    """One cube, unless the dataset has several versions of a step, as along an `expver` axis."""
+    name = dataset.encoding.get("source", "the dataset")
+    fields = find_fields(dataset_contents(dataset), Path(name), name)
+    for role, kinds in ROLES.items():
+        if not any(field.kind in kinds for field in fields):
+            raise InputError(f"{name}: no {role} ({' or '.join(kinds)}) on pressure levels")
+    for field in fields:
+        check_levels(name, field.levels)
+        if not np.array_equal(field.times, fields[0].times):
+            raise InputError(f"{name}: {field.address.variable} has other times than {fields[0].address.variable}")
+    return [_cube(dataset, triple) for _, triple in find_triples(fields)]
