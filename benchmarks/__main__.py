@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.harness import Case, measure
 
-AREAS = ("build", "peers", "terrain", "soundings", "tm_models", "accuracy", "stations")
+AREAS = ("nightly", "build", "peers", "terrain", "soundings", "tm_models", "accuracy", "stations")
 
 
 def _row(case: Case) -> str:
@@ -21,6 +21,8 @@ def _row(case: Case) -> str:
         goals.append(f"{case.faster:.3g}x {'met' if peer / ours >= case.faster else 'MISSED'}")
     if case.within:
         goals.append(f"{case.within:g} s {'met' if ours <= case.within else 'MISSED'}")
+    if case.megabytes:
+        goals.append(f"{case.megabytes:g} MB {'met' if memory <= 1e6 * case.megabytes else 'MISSED'}")
     against = [case.peer_name, f"{peer:.3g}", f"{peer / ours:.2f}"] if peer else ["", "", ""]
     cells = [case.name, f"{ours:.3g}", f"{memory / 1e6:.0f}", f"{growth:.1f}" if growth else ""]
     cells += [*against, ", ".join(goals), case.note]

@@ -30,8 +30,6 @@ def _copies(first: Path, count: int, days_apart: int = 1) -> list[Path]:
 
 
 def _commands(work: Path, days: list[Path]) -> Iterator[Case]:
-    added, note = each_added_day(work, days), f"{days[0].stat().st_size / 1e6:.0f} MB a day"
-    yield Case("build: each added China day, CDS NetCDF", added, PLAIN, plain_script(days[0]), 4, repeats=1, note=note)
     one, ten = recipe(work, "one", days[:1]), recipe(work, "ten", days)
     script = partial(python, "-m", "benchmarks.baseline", days[0], work / "plain-output")
     yield Case("build: one China day, whole command", fresh_build(one), PLAIN, script, 2, tenfold=fresh_build(ten))
@@ -160,12 +158,9 @@ def _globe(work: Path, real_data: Path) -> Case:
     def china_scaled() -> Seconds:
         return Seconds(each_added_day(work, sorted(work.glob("cds*.nc")))() * 721 * 1440 / (221 * 281))
 
-    def best_of_three() -> Seconds:  # as each side of an added day is
-        return Seconds(min(seconds(fresh_build(path)) for _ in range(3)))
-
     path = recipe(work, "globe", [work / "globe.nc"], region=GLOBE)
     name, against = "build: a day of the globe, whole command", "an added China day, scaled by columns"
-    return Case(name, best_of_three, against, china_scaled, 1 / 1.2, repeats=1, slow=True, prepare=globe)
+    return Case(name, fresh_build(path), against, china_scaled, 1 / 1.2, repeats=1, slow=True, prepare=globe)
 
 
 def _long_store(work: Path, real_data: Path) -> Case:

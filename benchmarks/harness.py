@@ -1,11 +1,11 @@
 """What a benchmark is, and how it is measured."""
 
-import math
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks.memory import PeakMemory
@@ -26,7 +26,9 @@ class Case:
     within: float | None = None
     tenfold: Work | None = None  # the same job on ten times the input
     tenth: Work | None = None  # or, where that would take too long, on a tenth of it
-    repeats: int = 3  # the best counts
+    repeats: int = 3  # the median counts
+    warm: bool = False  # each side first runs once, untimed
+    megabytes: float | None = None  # a goal for the memory
     slow: bool = False  # runs only with --slow
     prepare: Work | None = None  # untimed, and only if the case runs
     note: str = ""  # such as how far the values are from the peer's
@@ -59,16 +61,16 @@ def scaled(work: Work, factor: float) -> Work:
     return lambda: Seconds(factor * seconds(work))
 
 
-def _best_of_a_moment(work: Work) -> float:
+def _typical(work: Work) -> float:
     """Quick work runs again and again, so that one hiccup does not decide its time."""
-    end, best = time.perf_counter() + 0.3, seconds(work)
+    end, times = time.perf_counter() + 0.3, [seconds(work)]
     while time.perf_counter() < end:
-        best = min(best, seconds(work))
-    return best
+        times.append(seconds(work))
+    return median(times)
 
 
 class Measured(NamedTuple):
-    """Best times in seconds, and the peak memory in bytes that ours added, child processes included."""
+    """Median times in seconds, and the peak memory in bytes that ours added, child processes included."""
 
     memory: int
     ours: float
@@ -78,10 +80,14 @@ class Measured(NamedTuple):
 
 def measure(case: Case) -> Measured:
     """The sides take turns, so that a slow spell of the machine falls on all of them."""
+    sides = {side: work for side in ("ours", "peer", "tenfold", "tenth") if (work := getattr(case, side))}
+    times: dict[str, list[float]] = {side: [] for side in sides}
+    for work in sides.values() if case.warm else []:
+        work()
     with PeakMemory() as memory:
-        best = {"ours": _best_of_a_moment(case.ours)}
-    for side in (["ours", "peer", "tenfold", "tenth"] * case.repeats)[1:]:
-        if work := getattr(case, side):
-            best[side] = min(best.get(side, math.inf), _best_of_a_moment(work))
-    sizes = [best[side] for side in ("tenth", "ours", "tenfold") if side in best]
-    return Measured(memory.peak, best["ours"], best.get("peer"), sizes[1] / sizes[0] if len(sizes) > 1 else None)
+        times["ours"].append(_typical(case.ours))
+    for side in ([*sides] * case.repeats)[1:]:
+        times[side].append(_typical(sides[side]))
+    typical = {side: median(each) for side, each in times.items()}
+    sizes = [typical[side] for side in ("tenth", "ours", "tenfold") if side in typical]
+    return Measured(memory.peak, typical["ours"], typical.get("peer"), sizes[1] / sizes[0] if len(sizes) > 1 else None)

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from statistics import median
 
 import yaml
 
@@ -31,11 +32,11 @@ def fresh_build(path: Path) -> Work:
 
 
 def each_added_day(work: Path, days: list[Path], **keys: object) -> Work:
-    """The best time for all the days, less the best for one, over the days added."""
+    """The median time for all the days, less that for one, over the days added."""
 
     def run() -> Seconds:
         builds = [fresh_build(recipe(work, name, paths, **keys)) for name, paths in (("one", days[:1]), ("all", days))]
-        one, every = map(min, zip(*([seconds(build) for build in builds] for _ in range(3))))
+        one, every = map(median, zip(*([seconds(build) for build in builds] for _ in range(3))))
         return Seconds((every - one) / (len(days) - 1))
 
     return run
@@ -44,4 +45,4 @@ def each_added_day(work: Path, days: list[Path], **keys: object) -> Work:
 def plain_script(source: Path, repeats: int = 3) -> Work:
     """Its imports do not count."""
     target = source.with_name("plain-output")
-    return lambda: Seconds(min(float(python("-m", "benchmarks.baseline", source, target)) for _ in range(repeats)))
+    return lambda: Seconds(median(float(python("-m", "benchmarks.baseline", source, target)) for _ in range(repeats)))

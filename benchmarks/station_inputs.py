@@ -1,7 +1,6 @@
 """Simulated stores, tables and GNSS files, each made when first asked for. `scale` is 1, or 10 for the larger case."""
 
 import csv
-import dataclasses
 import gzip
 import zipfile
 from functools import cache
@@ -52,9 +51,12 @@ def stored_recipe(work: Path, real_data: Path) -> tuple[Path, Path]:
     for chunk in [path for name in store.variables for path in (store.path / name).glob("0.*")]:
         for day in range(1, 10 * DAYS):
             chunk.with_name(f"{day}{chunk.name[1:]}").hardlink_to(chunk)
-    axis = dataclasses.replace(store.axis, length=24 * 10 * DAYS)
-    store = dataclasses.replace(store, axis=axis, status=np.tile(store.status, 10 * DAYS))
-    write_files(store.path, store.index_files().items())
+    times = store.times[0] + store.axis.step * np.arange(24 * 10 * DAYS)
+    store = store.with_steps(times, {name: np.tile(values, 10 * DAYS) for name, values in store.origin.items()})
+    write_files(store.path, (store.frame_files() | store.origin_files()).items())
+    for day in store.days():
+        store.records.set_day(day, store.records.day(times[0]))
+    write_files(store.path.parent, store.records.files(store.days()))
     return recipe, store.path
 
 

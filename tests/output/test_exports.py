@@ -34,7 +34,7 @@ def test_daily_files_hold_the_stores_values(folder):
 def test_files_say_where_they_come_from(folder):
     for dataset in xr.load_dataset(folder / DAY), stored(folder, "0p50"):
         attrs = dataset.attrs
-        assert (attrs["Conventions"], attrs["tmgrid_format"], attrs["refractivity_k3"]) == ("CF-1.8", 1, 373900)
+        assert (attrs["Conventions"], attrs["tmgrid_format"], attrs["refractivity_k3"]) == ("CF-1.8", 2, 373900)
         assert "Copernicus" in attrs["attribution"] and "era5/*" in attrs["recipe"] and "height" in attrs["comment"]
         assert dataset[dataset.tm.attrs["grid_mapping"]].attrs["grid_mapping_name"] == "latitude_longitude"
 
@@ -93,6 +93,6 @@ def test_a_store_from_a_newer_release_is_left_alone(tmp_path, caplog):
     put(tmp_path, "a.nc", "2020-01-02")
     assert build(recipe := write_recipe(tmp_path)) == 0
     path = tmp_path / "out/1p00/tm.zarr/.zmetadata"
-    path.write_text(path.read_text().replace('"tmgrid_format": 1', '"tmgrid_format": 2'))
+    path.write_text(path.read_text().replace('"tmgrid_format": 2', '"tmgrid_format": 3'))
     assert build(recipe) == 1
     assert "newer tmgrid" in caplog.text

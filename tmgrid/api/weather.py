@@ -4,7 +4,6 @@ import glob
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 import xarray as xr
 
 from tmgrid.core.errors import InputError, RecipeError
@@ -16,7 +15,7 @@ from tmgrid.core.source_recipe import BundledTerrain, Files
 from tmgrid.core.variables import QUANTITIES, VARIABLES
 from tmgrid.integration.integrate import integrate_cube
 from tmgrid.integration.overlap import one_cube
-from tmgrid.integration.targets import Targets
+from tmgrid.integration.targets import Targets, level_surface
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.terrain import node_heights
 from tmgrid.sources.weather.catalogue import Catalogue
@@ -94,7 +93,7 @@ def terrain_height(
 
 def _target_heights(height: float | xr.DataArray, cube: xr.Dataset) -> xr.DataArray:
     if not isinstance(height, xr.DataArray):
-        return xr.DataArray(float(height), [(axis, np.sort(cube[axis].values)) for axis in ("lat", "lon")])
+        return level_surface(cube, height)
     height = height.rename({name: name[:3] for name in ("latitude", "longitude") if name in height.coords})
     height = height.squeeze([name for name in ("time", "valid_time") if height.sizes.get(name) == 1], drop=True)
     if not {"lat", "lon"} <= set(height.coords) or "time" in height.dims:

@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import dask
 import dask.array
@@ -80,7 +81,7 @@ def _graph(cube: xr.Dataset, probes: Probes, out: np.ndarray | None) -> dask.arr
     t, q, z = (cube.variables[name].data for name in ("t", "q", "z"))
     labels, name = cube.coords.to_dataset(), unique_name("integrated")
     tops = labels["level"].values[np.cumsum(z.chunks[1]) - 1]
-    tasks: dict[tuple, tuple] = {}
+    tasks: dict[Any, tuple] = {}
     for block, (steps,) in enumerate(dask.array.core.slices_from_chunks(t.chunks[:1])):
         evaluated = [(f"probes-{name}", block, *tile.position) for tile in probes.tiles]
         for key, tile in zip(evaluated, probes.tiles):

@@ -18,7 +18,7 @@ from tmgrid.core.parallel import computed
 from tmgrid.core.time_axis import by_day
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.integration.integrate import integrate_now, no_values
-from tmgrid.integration.targets import Targets
+from tmgrid.integration.targets import Targets, level_surface
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.physics.heights import standard_pressure
 from tmgrid.sources.weather.field import UnusableStepsError
@@ -111,7 +111,7 @@ def _own_nodes(cube: xr.Dataset) -> Targets:
     """A cube's nodes, at about the height of its lowest level."""
     heights = np.arange(0, 20_000, 100.0)
     lowest = np.interp(-cube["level"].values[0], -standard_pressure(heights), heights)
-    nodes = xr.DataArray(lowest, {axis: cube[axis].values for axis in ("lat", "lon")}, ("lat", "lon"))
+    nodes = level_surface(cube, lowest)
     return Targets({"nodes": nodes}, REFRACTIVITY["bevis1994"], required=["nodes"])
 
 

@@ -10,6 +10,12 @@ import xarray as xr
 from tmgrid.physics.constants import Refractivity
 
 
+def level_surface(cube: xr.Dataset, height: float) -> xr.DataArray:
+    """One height at all of a cube's own nodes."""
+    axes = {axis: np.sort(cube[axis].values) for axis in ("lat", "lon")}
+    return xr.DataArray(np.full([len(axis) for axis in axes.values()], float(height)), axes)
+
+
 def _between(height: xr.DataArray, south: float, north: float) -> xr.DataArray:
     return height[slice(*height["lat"].values.searchsorted([south, north]))]
 

@@ -171,11 +171,11 @@ def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows
         raise DamagedFileError(f"{field.name}: the file is truncated")
     out = np.empty((len(places), rows.stop - rows.start, columns.stop - columns.start), np.float32)
     _unpack_plain(np.asarray(content), places, len(field.lon), rows.start, columns.start, out)
-    shape, order = (len(field.lat), len(field.lon)), "F" if field.address.columns_first else "C"
+    shape = len(field.lat), len(field.lon)
     for number in np.flatnonzero(places["scale"] == 0):
         start, length, *_ = places[number]
         values = _decode(content[start : start + length].tobytes()) if length else np.full(shape, np.nan)
-        out[number] = values.reshape(shape, order=order)[rows, columns]
+        out[number] = values.reshape(shape, order="F" if field.address.columns_first else "C")[rows, columns]
     return out.reshape(len(times), len(levels), *out.shape[1:])
 
 
