@@ -16,7 +16,8 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss.delays import as_list
 from tmgrid.sources.gnss.names import name_in_file_name
 from tmgrid.sources.gnss.rows import Rows, geodetic, header_end, text_of
-from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones
+from tmgrid.sources.tables.positions import ELLIPSOIDAL
+from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_assumptions
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
 READINGS = ("ps", "ts", "es")
@@ -104,7 +105,10 @@ def _read_rinex(member: Member) -> pd.DataFrame:
         "ellipsoidal_height": _sensor_height(header),
     }
     add_vapour_pressure(table)
-    return pd.DataFrame(table)
+    frame = pd.DataFrame(table)
+    if not np.isnan(table["ellipsoidal_height"]):
+        frame.attrs["assumptions"] = [ELLIPSOIDAL.format("as the format defines")]
+    return frame
 
 
 def _tables(source: TableSource, known: list[str], options: TableOptions) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -154,6 +158,6 @@ def read_met(
             tables.append(table if "station" in table else table.assign(station=""))
     if not tables:
         raise InputError("no file of weather readings is given")
-    state_zones("weather readings", tables)
+    state_assumptions("weather readings", tables)
     columns = ["station", "time", *READINGS, "rh", "height", "ellipsoidal_height"]
     return pd.concat(tables, ignore_index=True).reindex(columns=columns)

@@ -32,6 +32,6 @@ def read(member: Member) -> Solution:
     columns = {
         "time": gps_to_utc(start + (end - start) // 2),
         "ztd": rows.numbers(13 + names.index("TOTAL_U")),
-        "ztd_sigma": rows.numbers(13 + names.index("SIGMA_U")),
+        "ztd_sigma": rows.sigmas(13 + names.index("SIGMA_U")),
     }
     return Solution(rows.column(0), columns)

@@ -16,7 +16,8 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss import bernese, gamit, pride, sinex, suominet
 from tmgrid.sources.gnss.names import match_names, name_in_file_name
 from tmgrid.sources.gnss.rows import Position, Solution
-from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_zones, with_height
+from tmgrid.sources.tables.positions import ELLIPSOIDAL
+from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_assumptions, with_height
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,10 @@ def _joined(solutions: list[Solution], seen: dict[str, list[Position]]) -> pd.Da
         if not np.isnan(values).all():
             table[name] = values[rows]
     add_vapour_pressure(table)
-    return pd.DataFrame(table)
+    frame = pd.DataFrame(table)
+    if "ellipsoidal_height" in table:
+        frame.attrs["assumptions"] = [ELLIPSOIDAL.format("as the format defines")]
+    return frame
 
 
 def _read_table(member: Member, known: list[str], options: TableOptions) -> pd.DataFrame:
@@ -148,6 +152,6 @@ def read_delays(
     tables = list(_tables(_parts(as_list(paths), known, options)))
     if not tables:
         raise InputError("no delay file is given")
-    state_zones("delays", tables)
+    state_assumptions("delays", tables)
     table = _placed(pd.concat(tables, ignore_index=True), stations)
     return table if keep_all else _plausible(table)

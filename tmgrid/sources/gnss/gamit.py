@@ -35,7 +35,7 @@ def read(member: Member) -> Solution:
     columns = {
         "time": gps_to_utc(times),
         "ztd": metres(rows.numbers(5)),
-        "ztd_sigma": metres(rows.numbers(7)),
+        "ztd_sigma": metres(rows.sigmas(7)),
         f"ps{suffix}": rows.numbers(10),
         f"ts{suffix}": rows.numbers(11),
         "pwv_gamit": rows.numbers(8),

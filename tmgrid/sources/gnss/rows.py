@@ -4,8 +4,6 @@ import io
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +11,7 @@ import pyarrow.compute as pc
 
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.sources.archives import Member
+from tmgrid.sources.geocentric import to_geodetic
 from tmgrid.sources.tables import dates
 from tmgrid.sources.tables.column import mask
 
@@ -84,6 +83,13 @@ class Rows:
             values = np.array([self._number(row, word) for row, word in enumerate(self.column(index).to_pylist())])
         return np.where(np.abs(values) < 1e12, values, np.nan)
 
+    def sigmas(self, index: int) -> np.ndarray:
+        """As `numbers`, but an error that is too large to print is infinite, and not missing."""
+        values = self.numbers(index)
+        if np.isnan(values).any():
+            values[mask(pc.starts_with(self.column(index), "*"))] = np.inf
+        return values
+
     def _number(self, row: int, word: str) -> float:
         try:
             return float(word) if word.strip("* ") else np.nan  # Fortran prints stars for what does not fit
@@ -108,19 +114,10 @@ def metres(millimetres: np.ndarray) -> np.ndarray:
     return np.round(millimetres / 1000, 8)
 
 
-@cache
-def _to_geodetic() -> Any:
-    from pyproj import Transformer  # which a build with nothing new must not wait for
-
-    return Transformer.from_pipeline("+proj=pipeline +step +inv +proj=cart +ellps=WGS84")
-
-
 def geodetic(x: float, y: float, z: float) -> Position | None:
     """None for a place that is not on the Earth's surface, as when a file gives zeros."""
-    if not 6.3e6 < np.hypot(np.hypot(x, y), z) < 6.4e6:
-        return None
-    lon, lat, height = _to_geodetic().transform(x, y, z)
-    return (round(lat, 7), round(lon, 7), round(height, 3)) if -600 < height < 9000 else None
+    lat, lon, height = to_geodetic(x, y, z).tolist()
+    return None if np.isnan(height) else (lat, lon, height)
 
 
 def header_end(label: str, text: str) -> int:

@@ -106,17 +106,18 @@ def read(member: Member) -> Solution:
     description = text[slice(*_span(label, text, "TROP/DESCRIPTION"))]
     fields = _fields(label, text[start : text.find("\n", start)], description)
     parts = [fields.index(name) for name in (["TROTOT"] if "TROTOT" in fields else ["TRODRY", "TROWET"])]
-    has_sigma = "".join(fields[parts[-1] + 1 : parts[-1] + 2]) in _SIGMAS
-    rows = Rows.of_block(label, text, start, end, max(parts) + 3 + has_sigma)
+    followed = [n for n, name in enumerate(fields[1:]) if name in _SIGMAS and fields[n] in ("TROTOT", "TROWET")]
+    with_sigma = sorted(followed, key=lambda n: fields[n])[:1]  # the total's error, or else the wet part's
+    rows = Rows.of_block(label, text, start, end, max(parts + [n + 1 for n in with_sigma]) + 3)
 
-    def metres(index: int, like: int) -> np.ndarray:
+    def metres(index: int) -> np.ndarray:
         values = rows.numbers(index + 2)
         values[np.abs(values) == _MISSING] = np.nan
-        return (values / _per_metre(label, description, like)).round(8)
+        return (values / _per_metre(label, description, index)).round(8)
 
     times = _epochs(rows)
     in_utc = _described(description, "TIME SYSTEM") == ["UTC"]
-    columns = {"time": times if in_utc else gps_to_utc(times), "ztd": np.sum([metres(n, n) for n in parts], axis=0)}
-    if has_sigma:  # in the delay's own unit, whatever the description says: EUREF's is wrong
-        columns["ztd_sigma"] = metres(parts[-1] + 1, parts[-1])
+    columns = {"time": times if in_utc else gps_to_utc(times), "ztd": np.sum([metres(n) for n in parts], axis=0)}
+    for index in with_sigma:  # in the delay's own unit, whatever the description says: EUREF's is wrong
+        columns["ztd_sigma"] = (rows.sigmas(index + 3) / _per_metre(label, description, index)).round(8)
     return Solution(rows.column(0), columns, _positions(label, text))

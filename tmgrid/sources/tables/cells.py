@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from functools import cache
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pyarrow.csv
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.archives import Member
+from tmgrid.sources.tables import bernese_coordinates
 from tmgrid.sources.tables.column import Column, mask
 from tmgrid.sources.tables.dates import ISO_STAMP
 from tmgrid.sources.tables.headers import is_note, parse_header
@@ -24,16 +26,33 @@ _ROW = pa.list_(_TEXT)
 _BLOCK = 2**19  # bytes that one core parses
 
 
-def _blank_separated(body: bytes, width: int) -> pa.ListArray:
+def _is_number(word: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", word))
+
+
+def _with_free_last_cell(rows: list[list[str]], names: list[str]) -> list[list[str]]:
+    """A last column of remarks may be absent or hold spaces, if text among the last columns shows no cell shifted."""
+    width = len(names)
+    unread = list(takewhile(lambda n: not names[n] or (n == width - 1 and names[n] == "station"), range(width)[::-1]))
+    kinds = [{_is_number(row[n]) for row in rows if len(row) > n} for n in unread]
+    if {False} not in kinds or any(len(kind) > 1 for kind in kinds[1:]):
+        return rows
+    return [[*row[: width - 1], " ".join(row[width - 1 :])] if len(row) >= width - 1 else row for row in rows]
+
+
+def _blank_separated(body: bytes, header: list[str], options: TableOptions) -> pa.ListArray:
     if b'"' in body:
         return pa.array([split_line(line, BLANKS) for line in body.decode().split("\n")], _ROW)
     lines = pc.utf8_trim_whitespace(pc.split_pattern(pa.array([body], pa.binary()).cast(pa.string()), "\n").flatten())
     lines = pc.if_else(pc.match_substring_regex(lines, COMMENTS), "", lines)
     rows = pc.ascii_split_whitespace(lines)
-    if pc.max(pc.list_value_length(rows)).as_py() > width:  # a date and its time of day may share a header
+    if pc.max(rows.value_lengths()).as_py() > len(header):  # a date and its time of day may share a header
         lines = pc.replace_substring_regex(lines, r"(\d[-/.]\d+[-/.]\d+) (\d\d?:\d\d)", r"\1T\2")
         rows = pc.ascii_split_whitespace(lines)
-    return rows
+    if np.isin(rows.value_lengths(), [1, len(header)]).all():  # a blank line is one empty word
+        return rows
+    names = [parse_header(options.rename.get(cell, cell)).name for cell in header]
+    return pa.array(_with_free_last_cell(rows.to_pylist(), names), _ROW)
 
 
 def _columns_of_rows(label: str, rows: pa.ListArray, width: int, skipped: int) -> list[pa.ChunkedArray]:
@@ -72,10 +91,10 @@ def _regular_columns(layout: TextLayout, kinds: list[pa.DataType]) -> list[pa.Ch
     return [pc.utf8_trim_whitespace(cells) if cells.type == _TEXT else cells for cells in table.columns]
 
 
-def _text_cells(layout: TextLayout) -> list[pa.ChunkedArray]:
+def _text_cells(layout: TextLayout, options: TableOptions) -> list[pa.ChunkedArray]:
     label, width, separator = layout.label, len(layout.header), layout.separator
     if separator == BLANKS:
-        return _columns_of_rows(label, _blank_separated(layout.body, width), width, layout.skipped)
+        return _columns_of_rows(label, _blank_separated(layout.body, layout.header, options), width, layout.skipped)
     if columns := _regular_columns(layout, [_TEXT] * width):
         return columns
     reader = csv.reader(io.StringIO(layout.body.decode()), delimiter=separator, skipinitialspace=True, strict=True)
@@ -104,7 +123,7 @@ def _clean_columns(layout: TextLayout, options: TableOptions) -> list[Column] | 
     parsed = _regular_columns(layout, kinds) or []
     if all(cells.type == _TEXT or cells.null_count for cells in parsed):  # or a full column rules out blank rows
         return None
-    rows, texts = np.arange(len(parsed[0])) + layout.skipped + 1, cache(lambda: _text_cells(layout))
+    rows, texts = np.arange(len(parsed[0])) + layout.skipped + 1, cache(lambda: _text_cells(layout, options))
 
     def column(n: int) -> Column:
         if kinds[n] == _TEXT:
@@ -143,9 +162,13 @@ def _tidied(
     columns = [
         Column.of_text(label, options.rename.get(header, header), rows, text if keep.all() else text.filter(keep))
         for header, text in zip(headers, texts)
-        if header != "-"
+        if options.rename.get(header, header) != "-"
     ]
     return _without_units_row(columns) if len(rows) else []
+
+
+def _listed(label: str, header: list[str], rows: list[list[str]], skipped: int, options: TableOptions) -> list[Column]:
+    return _tidied(label, header, _columns_of_rows(label, pa.array(rows, _ROW), len(header), skipped), skipped, options)
 
 
 def read_columns(member: Member, options: TableOptions) -> list[Column]:
@@ -154,13 +177,13 @@ def read_columns(member: Member, options: TableOptions) -> list[Column]:
     if member.is_workbook:
         from tmgrid.sources.tables.workbook import read_workbook  # openpyxl would add a tenth to every command
 
-        header, rows, skipped = read_workbook(member, options)
-        texts = _columns_of_rows(member.label, pa.array(rows, _ROW), len(header), skipped)
-        columns = _tidied(member.label, header, texts, skipped, options)
+        columns = _listed(member.label, *read_workbook(member, options), options)
+    elif bernese_coordinates.recognises(member):
+        columns = _listed(member.label, *bernese_coordinates.read_coordinates(member), options)
     else:
         layout = find_layout(member, options)
         clean = _clean_columns(layout, options)
-        columns = clean or _tidied(member.label, layout.header, _text_cells(layout), layout.skipped, options)
+        columns = clean or _tidied(member.label, layout.header, _text_cells(layout, options), layout.skipped, options)
     if not columns or not len(columns[0].rows):
         raise InputError(f"{member.label}: has a header but no rows")
     return [column for column in columns if column.header or pc.any(pc.not_equal(column.text, "")).as_py()]

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tmgrid.core.errors import InputError
+
+
+class CellError(InputError):
+    """A fault in a value, in a file that is a table beyond doubt."""
 
 
 @dataclass(eq=False)
@@ -22,6 +27,7 @@ class Column:
     numbers: np.ndarray | None = None
     times: np.ndarray | None = None
     in_utc: bool = False  # whether those times had a zone, which is taken off
+    original: Any = None  # a DataFrame's own cells, which pass through with their type
 
     @classmethod
     def of_text(cls, label: str, header: str, rows: np.ndarray, text: pa.ChunkedArray) -> "Column":
@@ -38,7 +44,7 @@ class Column:
         first = int(np.argmax(where))
         cell = self.text[first].as_py()
         shown = repr(cell[:60]) if cell else "an empty cell"
-        return InputError(f"{self.label}, row {self.rows[first]}, column {self.header!r}: {shown} {cause}")
+        return CellError(f"{self.label}, row {self.rows[first]}, column {self.header!r}: {shown} {cause}")
 
     def distinct(self) -> tuple["Column", np.ndarray]:
         """Each spelling once, at its first row, and every cell's index among them."""

@@ -66,7 +66,8 @@ def from_decimal_year(values: np.ndarray) -> np.ndarray:
 def seconds_of_day(hour: np.ndarray, minute: np.ndarray, second: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore", invalid="ignore"):
         seconds = hour * 3600 + minute * 60 + second
-    valid = (np.minimum(np.minimum(hour, minute), second) >= 0) & (minute < 60) & (second < 61) & (seconds <= 86400)
+    in_hour = (minute < 60) | ((minute == 60) & (second == 0))  # some programs round up without carrying
+    valid = (np.minimum(np.minimum(hour, minute), second) >= 0) & in_hour & (second < 61) & (seconds <= 86400)
     return np.where(valid, seconds, np.nan)
 
 

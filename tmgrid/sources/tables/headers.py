@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tmgrid.core.zones import parse_zone
-from tmgrid.sources.tables.units import is_unit
+from tmgrid.sources.tables.units import is_unit, quantity
 
 # Our name, then the other spellings from the surest to the least sure, without case, spaces or punctuation.
 _SPELLINGS = {
@@ -20,7 +20,7 @@ _SPELLINGS = {
     "doy": "dayofyear 年积日",
     "hour": "hr hh 时 小时 时次",
     "minute": "min 分 分钟",
-    "second": "sec ss sod secondofday secondsofday seconds 秒",
+    "second": "sec ss sod secondofday secondsofday secofday seconds secs 秒",
     "decimal_year": "decyear decyr fractionalyear 小数年",
     "mjd": "",
     "zone": "timezone tz 时区",
@@ -29,21 +29,22 @@ _SPELLINGS = {
     "height": "orthometricheight heightabovegeoid heightabovesealevel heightmsl mslheight heightasl hmsl hgtmsl "
     "elevationmsl altitudemsl 海拔 海拔高 海拔高度 正高 正常高",
     "ellipsoidal_height": "ellipsoidheight heightellipsoidal heightaboveellipsoid ellheight hell hae geodeticheight "
-    "大地高 椭球高",
+    "hellips hellip hellipsoid hellipsoidal heightell heightellipsoid ellh ellhgt ellipsoidalh hgteli 大地高 椭球高",
     "any_height": "height elevation altitude elev alt hgt stationheight h 高程 高度",
     "ztd": "trotot zpd totaldelay zenithtotaldelay zenithdelay 天顶总延迟 总延迟 对流层延迟",
-    "ztd_sigma": "sigmaztd ztdstd ztdstddev ztderror ztderr ztduncertainty",
+    "ztd_sigma": "sigmaztd ztdstd ztdstddev ztderror ztderr ztduncertainty sigztd ztdsig stdztd ztdsd ztdstdev "
+    "trototstddev trototsigma",
     "ztd_model": "",
     "ztd_gnss": "",
     "zhd": "",
     "zwd": "",
     "pwv": "可降水量",
     "tm": "加权平均温度",
-    "ps": "surfacepressure stationpressure airpressure pressure press pres 本站气压 气压 p",
+    "ps": "surfacepressure stationpressure stnpress stnpressure airpressure pressure press pres 本站气压 气压 p",
     "ts": "surfacetemperature airtemperature temperature temp t2m 气温 温度 t",
     "es": "vapourpressure vaporpressure watervapourpressure watervaporpressure 水汽压 水气压 e",
-    "rh": "relativehumidity humidity 相对湿度 湿度",
-    "dew_point": "dewpointtemperature d2m 露点 露点温度",
+    "rh": "relativehumidity relhum relhumidity relh humidity 相对湿度 湿度",
+    "dew_point": "dewpointtemperature dewpointtemp d2m 露点 露点温度",
 }
 _MEANINGS = {
     spelling: (name, rank)
@@ -57,6 +58,12 @@ _DATUMS = {
     "ellipsoidal_height": r"\b(ellipsoid(al)?|hae)\b|椭球|大地高",
 }
 _LOCAL = ("local", "lt", "lst", "cst", "est", "edt", "pst", "pdt", "mst", "cet", "cest", "ist", "bst", "地方时", "当地")
+# In brackets, words that say nothing of the unit, and words that make it another quantity than ours.
+_REMARKS = (
+    r"(?i)(?<![^\s,;])([xyzblhptφϕλ]|(wgs|nad|etrs|itrf|igs|cgcs) ?\d+|(at )?(station|stn|surface)( level)?|qfe|air"
+    r"|dry bulb|(at )?(2|1\.5) ?m|gnss|gps|obs(erved)?|measured|mean|avg|instant)(?![^\s,;])"
+)
+_OTHER_QUANTITY = r"(?i)\b(sea.level|m?slp?|qnh|qff|max(imum)?|min(imum)?|wet.bulb|soil)\b"
 
 
 class Header(NamedTuple):
@@ -117,5 +124,9 @@ def parse_header(text: str) -> Header:
     else:
         stem, note = _split_bare_note(text)
     name, rank = _MEANINGS.get(_key(stem), ("", 0))
+    if name in ("ps", "ts", "rh") and re.search(_OTHER_QUANTITY, note):
+        return Header("")
+    if quantity(name) and not is_unit(name, note):
+        note = re.sub(_REMARKS, "", note).strip(" ,;")
     header = Header(name, note, rank)
     return _with_datum(stem, header) if name in HEIGHTS else header

@@ -100,11 +100,12 @@ def _unit_of_values(column: Column, name: str, known: Quantity, values: np.ndarr
     sample = sample[~np.isin(sample, [0, *_FILL_VALUES])]
 
     def fits(unit: str) -> bool:
-        return 2 * known.possible(known.convert(sample, unit)).sum() >= len(sample)
+        converted = known.convert(sample, unit)
+        return 2 * np.sum(known.possible(converted) & (converted < known.mostly_below)) >= len(sample)
 
     if name == "rh" and not stated and len(sample) and sample.max() <= 1.1:
         raise column.error(None, "could be a fraction or a percentage; write rh (fraction) or rh (%) in the header")
-    if fits(unit) or name in ("lat", "lon", *HEIGHTS):
+    if fits(unit) or (stated and name == "ztd_sigma") or name in ("lat", "lon", *HEIGHTS):
         return unit
     if not stated and (evident := next(filter(fits, known.evident), None)):
         log.info("%s: %s is read as %s, the only unit that fits its values", column.label, column.header, evident)
@@ -114,7 +115,8 @@ def _unit_of_values(column: Column, name: str, known: Quantity, values: np.ndarr
         return unit
     spelling = {"c": "C", "k": "K", "f": "F", "pa": "Pa", "hpa": "hPa"}.get(other or "", other)
     advice = f"; if the unit is {spelling}, write {name} ({spelling}) in the header or set the option `units`"
-    impossible = np.isin(values, sample) & ~known.possible(known.convert(values, unit))
+    converted = known.convert(values, unit)
+    impossible = np.isin(values, sample) & ~(known.possible(converted) & (converted < known.mostly_below))
     raise column.error(impossible, f"is not a possible value in {unit}{advice if other else ''}")
 
 
@@ -126,6 +128,8 @@ def read_quantity(column: Column, name: str, known: Quantity, stated: str, mark:
     with np.errstate(over="ignore", invalid="ignore"):
         values = known.convert(typed, _unit_of_values(column, name, known, typed, stated))
     impossible = ~known.possible(values) & ~np.isnan(values)
+    if name == "ztd_sigma":  # which has no upper limit to show a fill value
+        impossible |= (typed >= 9999) & np.isin(typed, _FILL_VALUES)
     if (wrong := impossible & ~np.isin(typed, _FILL_VALUES)).any():
         error = column.error(wrong, f"is not between {known.low:g} and {known.high:g} {known.unit}")
         if name in ("lat", "lon", *HEIGHTS):

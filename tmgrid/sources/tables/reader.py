@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,19 +19,22 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.geoid import undulation
 from tmgrid.sources.tables.cells import read_columns
 from tmgrid.sources.tables.column import Column, mask
+from tmgrid.sources.tables.epochs import check_time_of_day
 from tmgrid.sources.tables.headers import HEIGHTS, TIME_PARTS, parse_header
-from tmgrid.sources.tables.numbers import decimal_mark, read_quantity
-from tmgrid.sources.tables.times import is_clock, read_times
+from tmgrid.sources.tables.numbers import decimal_mark, parse_numbers, read_quantity
+from tmgrid.sources.tables.positions import ELLIPSOIDAL, datum_of, geocentric_position, in_degrees
+from tmgrid.sources.tables.times import counts_seconds, is_clock, read_times
 from tmgrid.sources.tables.units import add_vapour_pressure, quantity
 
 log = logging.getLogger(__name__)
 
 TableSource: TypeAlias = str | Path | pd.DataFrame
 _GUARD = r"^'([=+\-@])"  # how our own CSV files keep text from running as a formula
+_BARE_SIGMA = r"(?i)(sig|sigma|std|stddev|stdev|中误差)[ _]?[(\[]?(mm|m)?[)\]]?"  # that of the column before it
 _NUMERIC_ID = r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?"  # as a spreadsheet formats it
 
 
-def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
+def _choose(columns: list[Column]) -> dict[str, Column]:
     """The column that each of our names stands for."""
     chosen: dict[str, Column] = {}
     for column in sorted(columns, key=lambda column: parse_header(column.header).rank):
@@ -41,16 +45,14 @@ def _choose(columns: list[Column], options: TableOptions) -> dict[str, Column]:
             same_rank = parse_header(rival.header).rank == rank
             if same_rank and name not in ("time", "date") and not rival.text.equals(column.text):
                 raise column.error(None, f"two columns hold {name}, this one and {rival.header!r}; rename one")
-    if options.height_datum and "height" in chosen and parse_header(chosen["height"].header).rank == 1:
-        chosen["any_height"] = chosen.pop("height")
-    if (unsaid := chosen.pop("any_height", None)) and not chosen.keys() & HEIGHTS:
-        if not options.height_datum:
-            raise unsaid.error(
-                None,
-                "does not say its datum, and the two differ by tens of metres. Name it height (above the geoid or sea "
-                "level) or ellipsoidal_height (from GNSS), or give --height-datum geoid or ellipsoid",
-            )
-        chosen["height" if options.height_datum == "geoid" else "ellipsoidal_height"] = unsaid
+    if chosen.keys() & {"height", "ellipsoidal_height"}:
+        chosen.pop("any_height", None)
+    if "date" in chosen or "year" in chosen:
+        for column in filter(counts_seconds, columns):
+            chosen = {name: other for name, other in chosen.items() if other is not column} | {"second": column}
+    for before, column in pairwise(columns):
+        if before is chosen.get("ztd") and re.fullmatch(_BARE_SIGMA, column.header):
+            chosen.setdefault("ztd_sigma", column)
     return chosen
 
 
@@ -75,21 +77,62 @@ def _spare_name(header: str, taken: set[str]) -> str:
     return name
 
 
-def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> pd.DataFrame:
-    chosen = _choose(columns, options)
-    measured = {name: known for name in chosen if (known := quantity(name))}
+def _stated_unit(name: str, chosen: dict[str, Column], options: TableOptions) -> str:
+    header = parse_header(chosen[name].header)
+    return header.note or next((unit for key, unit in options.units.items() if parse_header(key).name == name), "")
+
+
+def _unit_of_sigma(chosen: dict[str, Column], ztd: np.ndarray, mark: str) -> str:
+    """An error that names no unit is in that of its delay, unless it is too small for that."""
+    bare = re.fullmatch(_BARE_SIGMA, chosen["ztd_sigma"].header)
+    if bare and bare[2]:
+        return bare[2]
+    in_mm = np.any(parse_numbers(chosen["ztd"], mark=mark) > 500 * ztd)
+    return "mm" if in_mm and np.any(parse_numbers(chosen["ztd_sigma"], mark=mark) > 0.1) else ""
+
+
+def _measurements(chosen: dict[str, Column], options: TableOptions) -> tuple[dict[str, Any], str]:
+    """The numbers in our units, and the table's decimal mark."""
+    measured = {name: known for name in sorted(chosen) if (known := quantity(name))}
     mark = decimal_mark([chosen[name] for name in measured])
-    units = {parse_header(header).name: unit for header, unit in options.units.items()}
     values: dict[str, Any] = {}
     for name, known in measured.items():
-        unit = parse_header(chosen[name].header).note or units.get(parse_header(chosen[name].header).name, "")
+        unit = _stated_unit(name, chosen, options)
+        if name == "ztd_sigma" and "ztd" in values:
+            unit = unit or _unit_of_sigma(chosen, values["ztd"], mark)
         values[name] = read_quantity(chosen[name], name, known, unit, mark)
+    return values, mark
+
+
+def _settle_position(
+    chosen: dict[str, Column], values: dict[str, Any], geocentric: dict[str, np.ndarray], options: TableOptions
+) -> list[str]:
+    """Put angles in degrees and heights under the name of their datum. Returns sentences that state the datum."""
+    if "lat" in values and "lon" in values:
+        unit_stated = bool(_stated_unit("lat", chosen, options))
+        values["lat"], values["lon"] = in_degrees(chosen["lat"], values["lat"], values["lon"], geocentric, unit_stated)
+    heights = [name for name in HEIGHTS if name in values]
+    if len(heights) > 1:
+        return ["heights are read as above the geoid, and ellipsoidal ones only fill their gaps"]
+    if not heights:
+        return [ELLIPSOIDAL.format("from X, Y and Z")] if geocentric else []
+    name, sentence = datum_of(chosen[heights[0]], values[heights[0]], geocentric, options)
+    chosen[name], values[name] = chosen.pop(heights[0]), values.pop(heights[0])
+    return [sentence]
+
+
+def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> pd.DataFrame:
+    chosen = _choose(columns)
+    values, mark = _measurements(chosen, options)
+    geocentric = geocentric_position(columns, mark)
+    assumptions = _settle_position(chosen, values, geocentric, options)
     if "station" in chosen:
         values["station"] = _station_names(chosen["station"], "station" in required)
     parts = {name: chosen[name] for name in (*TIME_PARTS, "zone") if name in chosen}
     times, zone = read_times(parts, options) or (None, "")
     if times is not None:
         values["time"] = times
+        assumptions.append(f"times are read in {zone}")
         home = parts.get("time") or next(column for column in columns if column in parts.values())
         if "time" in required and np.isnat(times).any():
             raise home.error(np.isnat(times), "leaves its row without a time")
@@ -101,20 +144,26 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
         if column in names:
             table[names[column]] = values[names[column]]
         elif column is not parts.get("zone") or times is None:
-            text = _unguarded(column.text).to_pandas().array
+            text = _unguarded(column.text).to_pandas().array if column.original is None else column.original
             table[_spare_name(re.sub(_GUARD, r"\1", column.header), {*table, *values, "height"})] = text
+    if "height" in table:
+        geocentric.pop("ellipsoidal_height", None)
+    table |= {name: place for name, place in geocentric.items() if name not in table}
     add_vapour_pressure(table)
     present = {*table, *(["height"] if "ellipsoidal_height" in table else [])}
     if missing := [name for name in required if name not in present]:
         headers = ", ".join(column.header for column in columns[:20])
         raise InputError(f"{columns[0].label}: has no column for {', '.join(missing)}; its columns are {headers}")
     frame = pd.DataFrame(table, columns[0].rows)
-    frame.attrs["zone"] = zone
+    if "time" in required:
+        unread = [column for column in columns if column not in chosen.values()]
+        check_time_of_day(frame, unread)
+    frame.attrs["assumptions"] = assumptions
     return frame
 
 
 def parse_table(member: Member, required: Sequence[str], options: TableOptions) -> pd.DataFrame:
-    """Indexed by the rows of the file, with heights as given, and the zone of its times in `attrs`."""
+    """Indexed by the rows of the file, with heights as given, and what was assumed of it in `attrs`."""
     return _interpret(read_columns(member, options), required, options)
 
 
@@ -128,6 +177,8 @@ def _column_of(header: str, series: pd.Series, rows: np.ndarray) -> Column:
         )
 
     column = Column("the table", header, rows, spell)
+    if not parse_header(header).name:
+        column.original = series.array
     if series.dtype in (np.float64, np.int64):  # float32 goes by its spelling, so that 2.4 stays 2.4
         column.numbers = series.to_numpy(float)
     elif zoned or pd.api.types.is_datetime64_dtype(series):
@@ -144,22 +195,20 @@ def parse_frame(frame: pd.DataFrame, required: Sequence[str], options: TableOpti
         raise InputError("the table has no rows")
     rows = np.arange(1, len(frame) + 1)
     headers = [options.rename.get(str(header), str(header)) for header in frame.columns]
-    columns, spare = [], {}
+    columns = []
     for n, header in enumerate(headers):
         series = frame.iloc[:, n]
-        if parse_header(header).name:
+        if header != "-":
             columns.append(_column_of(header, series, rows))
-        else:
-            spare[header] = series.set_axis(rows)
-    if not columns:
+    if not any(parse_header(header).name for header in headers):
         raise InputError(f"the table has no column that tmgrid knows; its columns are {', '.join(headers[:20])}")
-    return _interpret(columns, required, options).assign(**spare)
+    return _interpret(columns, required, options)
 
 
-def state_zones(label: object, tables: Sequence[pd.DataFrame]) -> None:
-    for zone in dict.fromkeys(table.attrs.pop("zone", "") for table in tables):
-        if zone:
-            log.info("%s: times are read in %s", label, zone)
+def state_assumptions(label: object, tables: Sequence[pd.DataFrame]) -> None:
+    """Log the time zones and the datums that the tables were read in."""
+    for sentence in dict.fromkeys(sentence for table in tables for sentence in table.attrs.pop("assumptions", [])):
+        log.info("%s: %s", label, sentence)
 
 
 def with_height(table: pd.DataFrame) -> pd.DataFrame:
@@ -179,7 +228,7 @@ def _read(source: TableSource, required: Sequence[str], options: TableOptions) -
         label, tables = "the table", [parse_frame(source, required, options)]
     else:
         label, tables = str(source), [parse_table(member, required, options) for member in members(source)]
-    state_zones(label, tables)
+    state_assumptions(label, tables)
     table = with_height(pd.concat(tables) if len(tables) > 1 else tables[0])
     if "height" in required and "height" not in table:
         raise InputError(f"{label}: an ellipsoidal height needs lat and lon beside it")

@@ -18,7 +18,8 @@ from tmgrid.sources.tables.numbers import MISSING, parse_numbers
 
 # Times that count from an origin, and the seconds in their unit.
 _COUNTS = {"mjd": ("1858-11-17", 86400), "excel": ("1899-12-30", 86400), "unix": ("1970-01-01", 1)}
-_NOT_A_ZONE = r"(?i)|[ymdhs\W]+|iso.*|mjd|excel|unix|decimal.year|year|days?|doy|hours?|min|sec|[年月日时分秒]+"
+_NOT_A_ZONE = r"(?i)|[ymdhs\W]+|iso.*|mjd|excel|unix|decimal.year|year|days?|doy|hours?|min|sec|seconds|[年月日时分秒]+"
+_SECONDS = r"^(0|[1-9]\d*)(\.\d+)?$"  # leading zeros would mean HHMMSS
 _UNREADABLE = "is not a date and time, such as 2020-01-31 06:00"
 _OWN_ZONES = "the zone that each one names"
 _FIRST, _LAST = np.array(["1900", "2200"], "M8[ms]")
@@ -194,6 +195,16 @@ def _own_zone_first(own: pa.ChunkedArray, listed: pa.ChunkedArray) -> pa.Chunked
             parse_zone(name)
             clear.append(name)
     return pc.if_else(pc.is_in(own, pa.array(clear, pa.string())), own, listed)
+
+
+def counts_seconds(column: Column) -> bool:
+    """Whether a column beside a date holds the second of the day: by its unit, or as numbers too large for HHMM."""
+    name, note, _ = parse_header(column.header)
+    if name == "time":
+        return note.lower() in ("s", "sec", "seconds", "秒")
+    if column.header.lower() != "times" or not pc.all(pc.match_substring_regex(column.text, _SECONDS)).as_py():
+        return False
+    return 2400 < parse_numbers(column).max() <= 86400
 
 
 def read_times(parts: dict[str, Column], options: TableOptions) -> tuple[np.ndarray, str] | None:

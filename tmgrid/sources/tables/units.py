@@ -45,6 +45,7 @@ class Quantity:
     high: float
     units: dict[str, Conversion]
     evident: tuple[str, ...] = ()  # units that the values alone give away, since no other unit could fit them
+    mostly_below: float = np.inf  # or else the unit is another
 
     def convert(self, values: np.ndarray, unit: str) -> np.ndarray:
         factor, offset = self.units[unit_key(unit)]
@@ -66,7 +67,7 @@ _QUANTITIES = {
     "ztd_model": _TOTAL_DELAY,
     "ztd_gnss": _TOTAL_DELAY,
     "zhd": _TOTAL_DELAY,
-    "ztd_sigma": Quantity("m", 0, 0.1, _LENGTH),
+    "ztd_sigma": Quantity("m", 0, np.inf, _LENGTH, mostly_below=0.7),
     "zwd": Quantity("m", -0.1, 0.7, _LENGTH),
     "pwv": Quantity("mm", -15, 120, _WATER),
     "tm": Quantity("K", 180, 330, _TEMPERATURE),
