@@ -9,7 +9,7 @@ from tests.synthetic import hours, weather, write_recipe
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.output.pwv_plot import save_pwv_plot
-from tmgrid.stations import water
+from tmgrid.stations import mean_temperature
 
 PLACE = {"station": "AAAA", "lat": 30.5, "lon": 105.5, "height": 120.0}
 
@@ -147,9 +147,11 @@ def test_the_model_takes_over_in_a_hole_and_after_the_product_ends(recipe):
 
 def test_the_default_model_is_loaded_only_when_needed_and_its_failure_spoils_no_other_row(recipe, monkeypatch):
     def unreachable(name):
+        if name == "bevis":
+            return tmgrid.load_model(name)
         raise TryLaterError(f"no grid for {name}")
 
-    monkeypatch.setattr(water, "load_model", unreachable)
+    monkeypatch.setattr(mean_temperature, "load_model", unreachable)
     table = delays(["2020-01-01", "2020-02-01"], ps=[np.nan, 1000], ts=290.0, es=10.0)
     assert tmgrid.pwv(table, recipe=recipe)["reason"].tolist() == ["", "the Tm model could not be used"]
     with pytest.raises(TryLaterError, match="no grid for anomaly"):

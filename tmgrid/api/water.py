@@ -26,6 +26,7 @@ def pwv(
     product: str | Path | None = None,
     stations: TableSource | None = None,
     met: TableSource | Iterable[TableSource] | None = None,
+    met_distance: float | None = None,
     options: TableOptions | None = None,
     constants: ConstantsName | None = None,
     max_gap: str | dt.timedelta | None = None,
@@ -41,8 +42,10 @@ def pwv(
     delays, stations, met, options
         As for `read_delays`, `read_stations` and `read_met`. Pressure, temperature and humidity come from the delays'
         own columns, else from `met`, else from the recipe's product.
+    met_distance
+        How many km away a weather station of another name may be; by default 50.
     tm
-        The model for rows that the product gives no Tm; by default `anomaly`.
+        The model for rows that the product gives no Tm; by default `anomaly`. Rows without humidity use `bevis`.
     recipe, product
         As for `points`.
     constants
@@ -50,7 +53,8 @@ def pwv(
     max_gap
         The longest gap in the weather to interpolate across; by default 3 hours.
     ztd_sigma, ps_sigma
-        The standard errors of the delay in m, and of measured pressure in hPa.
+        The standard errors of the delay in m, and of measured pressure in hPa. By default they are 0.004, or the
+        file's if that is larger, and 0.5.
 
     Returns
     -------
@@ -72,6 +76,7 @@ def pwv(
     elif product is not None:
         raise RecipeError("--product needs the recipe that built it; give --recipe too")
     given = {"constants": constants, "max_gap": max_gap, "ztd_sigma": ztd_sigma, "ps_sigma": ps_sigma}
+    given["met_distance"] = met_distance
     settings = from_arguments(PwvSettings, {name: value for name, value in given.items() if value is not None})
     model = load_model(tm) if isinstance(tm, str | Path) else tm
     options = options or DEFAULT_OPTIONS
@@ -83,7 +88,8 @@ def pwv(
     if table.empty:
         raise InputError("the delay files hold no epoch")
     readings = None if met is None else read_met(met, known=table["station"].unique(), options=others)
-    table = pwv_table(table, met=readings, product=source.at if source else None, model=model, settings=settings)
+    reader = source.at if source else None
+    table = pwv_table(table, met=readings, stations=positions, product=reader, model=model, settings=settings)
     table.attrs = {"refractivity_constants": settings.constants}
     if source:
         source.credit(table)

@@ -8,13 +8,14 @@ from tmgrid.api.water import pwv
 from tmgrid.cli.table_options import add_table_arguments, table_options
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.output.tables import check_output, recipe_inputs, write_table
+from tmgrid.sources.gnss.delays import FORMATS
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="+", metavar="FILE", help="SINEX_TRO, Bernese, GAMIT, PRIDE, SuomiNet, or a table with ztd")
+    add("files", nargs="+", metavar="FILE", help=f"{', '.join(FORMATS)}, or a table with ztd")
     add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .csv, .csv.gz or .nc file")
     add("--tm", metavar="MODEL", help="a built-in Tm model or a model file (default: anomaly)")
     add("--recipe", metavar="RECIPE", help="its product gives Tm and any missing weather, and checks the pressure")
@@ -27,9 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="RINEX meteorological files, or tables with ps, ts, es",
     )
+    add("--met-distance", type=float, metavar="KM", help="to a weather station of another name (default: 50)")
     add("--plot", type=Path, metavar="PICTURE", help="also draw the series, as .png, .pdf or .svg")
     add("--max-gap", metavar="DURATION", help="the longest gap to interpolate across (default: 3h)")
-    add("--ztd-sigma", type=float, metavar="METRES", help="the error of ZTD (default: the file's, else 0.004)")
+    add("--ztd-sigma", type=float, metavar="METRES", help="the error of ZTD (default: 0.004, or the file's if larger)")
     add("--ps-sigma", type=float, metavar="HPA", help="the error of measured pressure (default: 0.5)")
     add("--constants", metavar="NAME", help="of refractivity: bevis1994, rueger2002 or zhang (default: the recipe's)")
     add_table_arguments(parser)
@@ -40,7 +42,7 @@ def run(args: Namespace) -> None:
     check_output(args.output, [*args.files, *(args.met or []), args.stations, args.tm, *recipe_inputs(recipe)])
     if args.plot:
         check_output(args.plot, suffixes=(".png", ".pdf", ".svg"))
-    names = ("tm", "product", "stations", "met", "constants", "max_gap", "ztd_sigma", "ps_sigma")
+    names = ("tm", "product", "stations", "met", "met_distance", "constants", "max_gap", "ztd_sigma", "ps_sigma")
     table = pwv(args.files, recipe=recipe, options=table_options(args), **{name: getattr(args, name) for name in names})
     write_table(table, args.output)
     if args.plot:

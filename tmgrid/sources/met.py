@@ -39,16 +39,15 @@ def _station(member: Member, header: list[str]) -> str:
     return marker
 
 
-def _sensor_height(header: list[str]) -> float:
-    """The barometer's ellipsoidal height. Zeros mean that it is unknown."""
+def _sensor_position(header: list[str]) -> dict[str, float]:
+    """Where the barometer is. Zeros mean that it is unknown."""
     for line in _labelled(header, "PR SENSOR POS XYZ/H"):
         with suppress(ValueError):
             x, y, z, height = (float(line[n : n + 14].strip() or 0) for n in range(0, 56, 14))
-            if height and -600 < height < 9000:
-                return height
-            if position := geodetic(x, y, z):
-                return position[2]
-    return np.nan
+            lat, lon, computed = geodetic(x, y, z) or (np.nan, np.nan, np.nan)
+            height = height if height and -600 < height < 9000 else computed
+            return {"lat": lat, "lon": lon, "ellipsoidal_height": height}
+    return {"ellipsoidal_height": np.nan}
 
 
 def _values(text: str, count: int) -> list[str]:
@@ -102,7 +101,7 @@ def _read_rinex(member: Member) -> pd.DataFrame:
         "ps": only_possible("ps", ps),
         "ts": only_possible("ts", np.where(silent, np.nan, np.round(celsius + ZERO_CELSIUS, 8))),
         "rh": only_possible("rh", np.where(rh == 0, np.nan, rh)),
-        "ellipsoidal_height": _sensor_height(header),
+        **_sensor_position(header),
     }
     add_vapour_pressure(table)
     frame = pd.DataFrame(table)
@@ -143,7 +142,7 @@ def read_met(
     -------
     pandas.DataFrame
         `station`, `time` in UTC, `ps` and `es` in hPa, `ts` in K, `rh` in %, and the barometer's `height` or
-        `ellipsoidal_height` in metres. What a file does not give is NaN.
+        `ellipsoidal_height` in metres, `lat` and `lon`. What a file does not give is NaN.
 
     Examples
     --------
@@ -159,5 +158,5 @@ def read_met(
     if not tables:
         raise InputError("no file of weather readings is given")
     state_assumptions("weather readings", tables)
-    columns = ["station", "time", *READINGS, "rh", "height", "ellipsoidal_height"]
+    columns = ["station", "time", *READINGS, "rh", "height", "ellipsoidal_height", "lat", "lon"]
     return pd.concat(tables, ignore_index=True).reindex(columns=columns)

@@ -1,4 +1,4 @@
-"""Checks of measured pressure that need no weather model: against the station's height, and against its own series."""
+"""Checks of measured pressure against the station's height, its own series, and the delay."""
 
 from enum import IntEnum
 
@@ -7,7 +7,7 @@ import pandas as pd
 
 from tmgrid.physics.constants import DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
 from tmgrid.sources.gnss.delays import DELAY_PER_HPA
-from tmgrid.stations.interpolate import interpolate, station_clock
+from tmgrid.stations.interpolate import HOUR, interpolate, spans, station_clock
 
 # Round figures for the sea level, by latitude: mean pressure and temperature, and how far weather moves them.
 _LATITUDES = (-90, -65, -50, -40, -32, -20, 0, 20, 32, 40, 50, 60, 90)
@@ -17,14 +17,16 @@ _ABOVE = (50, 50, 42, 32, 26, 20, 15, 24, 32, 40, 50, 58, 55)
 _TEMPERATURE = (255, 268, 279, 288, 294, 299, 300, 300, 295, 289, 281, 274, 260)
 _SWING = (25, 22, 18, 16, 14, 10, 8, 10, 15, 22, 27, 28, 28)
 
-_HOUR = 3_600_000
 _JUMP, _JUMP_AN_HOUR = 2.0, 4.0  # hPa
-_CONNECTED = 3 * _HOUR
-_STEADY_READINGS, _STEADY_SPAN = 4, 2 * _HOUR
+_CONNECTED = 3 * HOUR
+_STEADY_READINGS, _STEADY_SPAN = 4, 2 * HOUR
 _OFF_COURSE = {12: 3.0, 96: 8.0}  # hPa, by the most hours between steady readings
 _ORDINARY_SHARE = 0.2
 _DEEPEST = 0.85  # of the usual pressure, in the eye of a typhoon
-_SEASON, _SEASON_SHARE = 10 * 24 * _HOUR, 0.6  # over this long, weather averages out to less than its extremes
+_SEASON, _SEASON_SHARE = 10 * 24 * HOUR, 0.6  # over this long, weather averages out to less than its extremes
+_SHARED, _SHARED_IN_A_LOW = 0.5, 0.2  # of a dip; in a cyclone, water that the product lacks hides part of it
+_LOW = 15.0  # hPa below the mean
+_CLEARLY_SHARED, _SHARED_BEYOND_DOUBT = 0.01, 0.03  # m of delay
 
 
 class Fault(IntEnum):
@@ -48,19 +50,12 @@ def _jumps(clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray) -> np.ndarray:
     """Between each reading and the next. A real change of pressure shows in the delay too."""
     lapse, change = np.diff(clock), np.diff(ps)
     shared = np.abs(change - np.diff(ztd) / DELAY_PER_HPA) < np.abs(change) / 2
-    return (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / _HOUR) & (lapse <= _CONNECTED) & ~shared
-
-
-def _span(clock: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """How long each reading's group lasts. Groups ascend."""
-    counts = np.bincount(group)
-    ends = np.cumsum(counts)
-    return (clock[ends - 1] - clock[ends - counts])[group]
+    return (np.abs(change) > _JUMP + _JUMP_AN_HOUR * lapse / HOUR) & (lapse <= _CONNECTED) & ~shared
 
 
 def _erratic(clock: np.ndarray, ps: np.ndarray, run: np.ndarray, jumps: np.ndarray, possible: np.ndarray) -> np.ndarray:
     """Short runs beside a jump that lie off the course of the steady runs around them."""
-    steady = (np.bincount(run)[run] >= _STEADY_READINGS) & (_span(clock, run) >= _STEADY_SPAN)
+    steady = (np.bincount(run)[run] >= _STEADY_READINGS) & (spans(clock, run) >= _STEADY_SPAN)
     beside_jump = np.isin(run, [run[:-1][jumps], run[1:][jumps]])
     doubtful, trusted = beside_jump & ~steady, steady & possible
     erratic = np.zeros(len(ps), bool)
@@ -72,7 +67,7 @@ def _erratic(clock: np.ndarray, ps: np.ndarray, run: np.ndarray, jumps: np.ndarr
 
 def _reduced(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, mean: np.ndarray, above: np.ndarray) -> np.ndarray:
     """Stations well above the sea whose median pressure is that of the sea level."""
-    limit = mean[site] + above[site] * np.where(_span(clock, site) >= _SEASON, _SEASON_SHARE, 1)
+    limit = mean[site] + above[site] * np.where(spans(clock, site) >= _SEASON, _SEASON_SHARE, 1)
     median = pd.Series(ps).groupby(site).transform("median").to_numpy()
     return (mean[site] < 1000) & (median > limit) & (median >= 970) & (median <= 1055)
 
@@ -101,3 +96,23 @@ def check_pressure(
     if len(rows):
         fault[rows] = _faults(site[rows], clock[rows], ps[rows], ztd[rows], usual)
     return fault
+
+
+def shared_dips(
+    clock: np.ndarray, ps_excess: np.ndarray, ztd_excess: np.ndarray, differs: np.ndarray, depth: np.ndarray
+) -> np.ndarray:
+    """Readings too far below the product's pressure whose delay dips with them, as in the core of a typhoon.
+
+    Rows ascend on the clock. An excess is the measured value less the product's, in hPa or m. `depth` is how far the
+    product's own pressure lies below the mean. A dip is judged whole, against the readings that agree around it.
+    """
+    dips = differs & (ps_excess < 0)
+    jumps = _jumps(clock, ps_excess, ztd_excess)
+    run = np.concatenate([[0], np.cumsum(jumps | (np.diff(clock) > _CONNECTED))])
+    baseline = pd.Series(np.where(differs, np.nan, ztd_excess - DELAY_PER_HPA * ps_excess)).groupby(run).median()[run]
+    episode = run + np.concatenate([[0], np.cumsum(dips[1:] != dips[:-1])])
+    falls = {"pressure": -DELAY_PER_HPA * ps_excess, "delay": baseline.fillna(0).to_numpy() - ztd_excess}
+    mean = pd.DataFrame(falls | {"depth": depth}).groupby(episode).transform("mean")
+    share = np.where(mean["depth"] > _LOW, _SHARED_IN_A_LOW, _SHARED)
+    least = np.where(baseline.isna(), _SHARED_BEYOND_DOUBT, _CLEARLY_SHARED)
+    return dips & (mean["delay"] >= np.maximum(share * mean["pressure"], least)).to_numpy()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+HOUR = 3_600_000  # on a station clock
 _SAME_MOMENT = np.timedelta64(60, "s")  # GPS time and UTC differ by less
 _MILLISECOND = np.timedelta64(1, "ms")
 _ORIGIN = np.datetime64("1900", "ms").astype(np.int64)
@@ -13,6 +14,13 @@ _SPAN = 2**44  # ms: more than the years 1900 to 2200 and any gap
 def station_clock(group: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Milliseconds on one axis, on which each station's times lie far from the next one's."""
     return group * _SPAN + times.astype("M8[ms]", copy=False).view(np.int64) - _ORIGIN
+
+
+def spans(clock: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """How long each row's group lasts. Both the clock and the groups ascend."""
+    counts = np.bincount(group)
+    ends = np.cumsum(counts)
+    return (clock[ends - 1] - clock[ends - counts])[group]
 
 
 class Neighbours(NamedTuple):

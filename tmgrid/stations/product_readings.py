@@ -10,7 +10,7 @@ from tmgrid.stations.interpolate import Neighbours, station_clock
 from tmgrid.stations.readings import Epochs
 from tmgrid.stations.series import station_series
 
-PRODUCT_FIELDS = ("tm", *READINGS, "carried", "method")
+PRODUCT_FIELDS = ("tm", "zwd", *READINGS, "carried", "method")
 _LONGEST_STEP = np.timedelta64(6, "h")  # of a product that is still interpolated
 _VALUES_AT_ONCE = 4_000_000
 
@@ -28,7 +28,7 @@ def _from_series(recipe: BuildRecipe, epochs: Epochs, max_gap: np.timedelta64) -
         max_gap = max(max_gap, min(np.diff(times).min(), _LONGEST_STEP))
     near = Neighbours.find(station_clock(site, times[step]), station_clock(epochs.site, epochs.times), max_gap)
     method = series["method"].values[step, site]
-    fields = {name: near.blend(series[name].values[step, site]) for name in ("tm", *READINGS)}
+    fields = {name: near.blend(series[name].values[step, site]) for name in ("tm", "zwd", *READINGS)}
     worse = np.where(np.isnan(near.weight), np.nan, np.maximum(method[near.before], method[near.after]))
     return fields | {"carried": near.blend(series["carried"].values[step, site]), "method": worse}
 

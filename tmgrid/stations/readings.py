@@ -7,14 +7,14 @@ import pandas as pd
 
 from tmgrid.core.errors import InputError
 from tmgrid.physics.constants import LAPSE_RATE
-from tmgrid.physics.slab import carry_pressure
-from tmgrid.sources.gnss.names import matching_pairs
+from tmgrid.physics.humidity import saturation_over_water
+from tmgrid.physics.slab import carry_pressure, carrying_error
 from tmgrid.sources.met import READINGS
-from tmgrid.sources.tables import with_height
 from tmgrid.stations.interpolate import interpolate, station_clock
+from tmgrid.stations.weather_stations import FARTHEST_HEIGHT, readings_for
 
-_FARTHEST_BAROMETER = 500.0  # m above or below the antenna
 _ORDINARY_TEMPERATURE = 288.0
+_PRESSURE_GRADIENT = 0.02  # hPa/km, assumed: that of a geostrophic wind of about 15 m/s in middle latitudes
 
 
 class Epochs(NamedTuple):
@@ -30,38 +30,38 @@ class Epochs(NamedTuple):
         return cls(sites, groups.ngroup().to_numpy(), delays["time"].to_numpy("M8[ms]"))
 
 
-def _own_readings(met: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """The readings of these stations under any spelling, with `group` for the station's place in `names`."""
-    if (met["station"] == "").any():
-        if len(names) > 1:
-            raise InputError(
-                f"the weather readings name no station, but the delays are of {len(names)}; add the column"
-            )
-        met = met.assign(station=met["station"].replace("", names[0]))
-    known = met["station"].unique().tolist()
-    if not (pairs := [(group, known[n]) for group, n in matching_pairs(names, known)]):
-        raise InputError(
-            f"the weather readings are of {', '.join(known[:5])}, but the delays of {', '.join(names[:5])}; "
-            "the names must agree"
-        )
-    return met.merge(pd.DataFrame(pairs, columns=["group", "station"]), on="station")
+def _antennas(epochs: Epochs, max_gap: np.timedelta64) -> pd.DataFrame:
+    times = pd.Series(epochs.times).groupby(epochs.site)
+    sites = epochs.sites.assign(first=times.min() - max_gap, last=times.max() + max_gap)
+    how = {"lat": "first", "lon": "first", "height": "first", "first": "min", "last": "max"}
+    return sites.groupby("station", sort=False).agg(how)
 
 
-def from_readings(epochs: Epochs, met: pd.DataFrame, max_gap: np.timedelta64) -> dict[str, np.ndarray]:
-    """`ps`, `ts`, `es` and `rh` at each epoch, carried from the sensors' height to the antenna's if that is known."""
-    of_site, names = pd.factorize(epochs.sites["station"])
-    met = _own_readings(met, list(names))
-    group = met["group"].to_numpy()
-    place = epochs.sites[["lat", "lon"]].groupby(of_site).first().reindex(group).reset_index(drop=True)
-    sensor = with_height(met.assign(**place))["height"].to_numpy(float)
-    samples = station_clock(group, met["time"].to_numpy())
-    wanted = station_clock(of_site[epochs.site], epochs.times)
-    at = {name: interpolate(samples, met[name].to_numpy(float), wanted, max_gap) for name in (*READINGS, "rh")}
-    rise = np.nan_to_num(epochs.sites["height"].to_numpy()[epochs.site] - interpolate(samples, sensor, wanted, max_gap))
-    if (far := np.abs(rise) > _FARTHEST_BAROMETER).any():
+def _carried(at: dict[str, np.ndarray], rise: np.ndarray) -> dict[str, np.ndarray]:
+    """The readings `rise` metres higher, at the standard lapse rate and the same relative humidity."""
+    ts = np.nan_to_num(at["ts"], nan=_ORDINARY_TEMPERATURE)
+    es = at["es"] * saturation_over_water(ts - LAPSE_RATE * rise) / saturation_over_water(ts)
+    return {"ps": carry_pressure(at["ps"], ts, rise), "ts": at["ts"] - LAPSE_RATE * rise, "es": es, "rh": at["rh"]}
+
+
+def from_readings(
+    epochs: Epochs, met: pd.DataFrame, listed: pd.DataFrame | None, max_gap: np.timedelta64, max_distance: float
+) -> dict[str, np.ndarray]:
+    """`ps`, `ts`, `es` and `rh` at each epoch, carried from the sensors' height to the antenna's if that is known.
+
+    `distance` is the sensors' in km, and `ps_error` what their distance and height add to the error in hPa.
+    """
+    antennas = _antennas(epochs, max_gap)
+    met = readings_for(antennas, met, listed, max_distance)
+    samples = station_clock(met["antenna"].to_numpy(), met["time"].to_numpy())
+    wanted = station_clock(antennas.index.get_indexer(epochs.sites["station"])[epochs.site], epochs.times)
+    names = (*READINGS, "rh", "height", "distance")
+    at = {name: interpolate(samples, met[name].to_numpy(float), wanted, max_gap) for name in names}
+    rise = np.nan_to_num(epochs.sites["height"].to_numpy()[epochs.site] - at["height"])
+    if (far := np.abs(rise) > FARTHEST_HEIGHT).any():
         raise InputError(
             f"{epochs.sites['station'][epochs.site[far][0]]}: its barometer is said to be {abs(rise[far][0]):,.0f} m "
-            f"from the antenna's height; the limit is {_FARTHEST_BAROMETER:.0f} m"
+            f"from the antenna's height; the limit is {FARTHEST_HEIGHT:.0f} m"
         )
-    ps = carry_pressure(at["ps"], np.nan_to_num(at["ts"], nan=_ORDINARY_TEMPERATURE), rise)
-    return at | {"ps": ps, "ts": at["ts"] - LAPSE_RATE * rise}
+    error = np.hypot(_PRESSURE_GRADIENT * at["distance"], carrying_error("ps", np.abs(rise)))
+    return _carried(at, rise) | {"distance": at["distance"], "ps_error": error}

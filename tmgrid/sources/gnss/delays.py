@@ -13,16 +13,26 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.physics.heights import standard_pressure
 from tmgrid.sources.archives import Member, members
-from tmgrid.sources.gnss import bernese, gamit, pride, sinex, suominet
+from tmgrid.sources.gnss import bernese, cost, gamit, gipsyx, pride, rtklib, sinex, suominet
 from tmgrid.sources.gnss.names import match_names, name_in_file_name
 from tmgrid.sources.gnss.rows import Position, Solution
+from tmgrid.sources.tables.column import CellError
 from tmgrid.sources.tables.positions import ELLIPSOIDAL
 from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_assumptions, with_height
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
 
 log = logging.getLogger(__name__)
 
-FORMATS = (sinex, bernese, gamit, pride, suominet)
+FORMATS = {
+    "SINEX_TRO": sinex,
+    "COST-716": cost,
+    "Bernese TRP": bernese,
+    "GAMIT met_": gamit,
+    "GipsyX tdp": gipsyx,
+    "PRIDE ztd_": pride,
+    "RTKLIB .stat": rtklib,
+    "SuomiNet .plt": suominet,
+}
 POSITION = ["lat", "lon", "height"]
 _NOWHERE = (np.nan, np.nan, np.nan)
 _SAME_PLACE = (1e-4, 1e-4, 1.0)  # degrees and metres
@@ -68,7 +78,12 @@ def _joined(solutions: list[Solution], seen: dict[str, list[Position]]) -> pd.Da
 def _read_table(member: Member, known: list[str], options: TableOptions) -> pd.DataFrame:
     if b"METEOROLOGICAL DATA" in member.head(100):
         raise InputError(f"{member.label}: is a meteorological file, which holds no delays; give it with --met")
-    table = parse_table(member, ["time", "ztd"], options)
+    try:
+        table = parse_table(member, ["time", "ztd"], options)
+    except CellError:
+        raise
+    except InputError as error:
+        raise InputError(f"{error}. Besides tables with time and ztd, tmgrid reads {', '.join(FORMATS)}") from error
     return table if "station" in table else table.assign(station=name_in_file_name(member.name, known))
 
 
@@ -79,7 +94,7 @@ def _parts(sources: list[TableSource], known: list[str], options: TableOptions) 
             yield table if "station" in table else table.assign(station="")
             continue
         for member in members(source):
-            form = next((form for form in FORMATS if form.recognises(member)), None)
+            form = next((form for form in FORMATS.values() if form.recognises(member)), None)
             yield form.read(member) if form else _read_table(member, known, options)
 
 

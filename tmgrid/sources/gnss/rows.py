@@ -58,7 +58,7 @@ class Rows:
     def of_lines(cls, label: str, numbered: Iterable[tuple[int, list[str]]], width: int) -> "Rows":
         """From the numbers and words of lines. Blank ones are left out."""
         filled = {number: words for number, words in numbered if words}
-        return cls(label, np.array(list(filled)), pa.array(filled.values(), pa.list_(pa.string())), width)
+        return cls(label, np.array(list(filled), int), pa.array(filled.values(), pa.list_(pa.string())), width)
 
     @classmethod
     def of_block(cls, label: str, text: str, start: int, end: int | None, width: int) -> "Rows":
@@ -69,6 +69,9 @@ class Rows:
         used = np.flatnonzero(mask(pc.and_not(pc.binary_length(trimmed).cast(pa.bool_()), comment)))
         words = pc.ascii_split_whitespace(trimmed.take(used))
         return cls(label, used + text.count("\n", 0, start) + 1, words, width)
+
+    def filter(self, wanted: pa.Array) -> "Rows":
+        return Rows(self.label, self.lines[mask(wanted)], self.words.filter(wanted), self.width)
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.label}, line {self.lines[row]}: {cause}")

@@ -156,7 +156,9 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
         raise InputError(f"{columns[0].label}: has no column for {', '.join(missing)}; its columns are {headers}")
     frame = pd.DataFrame(table, columns[0].rows)
     if "time" in required:
-        unread = [column for column in columns if column not in chosen.values()]
+        unread = [
+            column for column in columns if not parse_header(column.header).name and column not in chosen.values()
+        ]
         check_time_of_day(frame, unread)
     frame.attrs["assumptions"] = assumptions
     return frame
