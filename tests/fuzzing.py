@@ -1,4 +1,4 @@
-"""Damaged copies of the samples, for each parser. For a long run: python -m tests.fuzzing PARSER SECONDS [SEED]"""
+"""Damaged copies of the samples, for each parser. For a long run: python -m tests.fuzzing PARSER CPU_SECONDS [SEED]"""
 
 import logging
 import random
@@ -26,6 +26,10 @@ def _table(path):
     return [parse_table(member, [], options) for member in members(path)]
 
 
+def _coordinates(path):
+    return [parse_table(member, ["station", "height"], TableOptions()) for member in members(path)]
+
+
 def _delays(path):
     return list(delays._tables(delays._parts([path], [], TableOptions())))  # all but the geoid
 
@@ -35,7 +39,11 @@ PARSERS = {
     "sinex": (_delays, "a.tro", [samples.SINEX_1, samples.SINEX_2]),
     "bernese": (_delays, "a.trp", [samples.BERNESE]),
     "gamit": (_delays, "met_a", [samples.GAMIT]),
-    "pride": (_delays, "ztd_a", [samples.PRIDE]),
+    "pride": (_delays, "ztd_a", [samples.PRIDE, samples.PRIDE_2_0]),
+    "cost": (_delays, "a.dat", [samples.COST]),
+    "gipsyx": (_delays, "a.tdp", [samples.GIPSYX]),
+    "rtklib": (_delays, "aaaa.pos.stat", [samples.RTKLIB]),
+    "coordinates": (_coordinates, "A.CRD", [samples.BERNESE_COORDINATES]),
     "suominet": (_delays, "AAAAhr_2020.plt", [samples.SUOMINET]),
     "met": (met.read_met, "aaaa0010.20m", [samples.MET_2, samples.MET_4]),
     "recipe": (lambda path: load_recipe(path, BuildRecipe), "a.yaml", [samples.RECIPE]),
@@ -77,9 +85,9 @@ def try_content(parser, folder, content):
 
 def main(parser, seconds, seed="0"):
     logging.disable()
-    generator, end, count, faults = random.Random(seed), time.monotonic() + float(seconds), 0, set()
+    generator, end, count, faults = random.Random(seed), time.process_time() + float(seconds), 0, set()
     with tempfile.TemporaryDirectory() as folder:
-        while time.monotonic() < end:
+        while time.process_time() < end:
             count, start = count + 1, time.process_time()
             try:
                 try_one(parser, Path(folder), generator)
@@ -90,7 +98,7 @@ def main(parser, seconds, seed="0"):
                 if fault not in faults:
                     faults.add(fault)
                     print(fault, str(error)[:200], (Path(folder) / PARSERS[parser][1]).read_bytes()[:900], sep="\n  ")
-    print(f"{parser}: {count} inputs in {seconds} s ({time.process_time():.0f} s of CPU), {len(faults)} faults")
+    print(f"{parser}: {count} inputs in {time.process_time():.0f} s of CPU, {len(faults)} faults")
     return bool(faults)
 
 

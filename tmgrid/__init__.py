@@ -23,6 +23,8 @@ _EXPORTS = {
     "read_stations": "tmgrid.sources.tables",
     "read_delays": "tmgrid.sources.gnss",
     "read_met": "tmgrid.sources.met",
+    "write_sinex_tro": "tmgrid.output.sinex_tro",
+    "write_rinex_met": "tmgrid.output.rinex_met",
     "TableOptions": "tmgrid.core.table_options",
     "train_models": "tmgrid.api.tm_models",
     "predict": "tmgrid.api.tm_models",

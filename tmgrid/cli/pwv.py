@@ -7,7 +7,8 @@ from pathlib import Path
 from tmgrid.api.water import pwv
 from tmgrid.cli.table_options import add_table_arguments, table_options
 from tmgrid.core.recipe import load_build_recipe
-from tmgrid.output.tables import check_output, recipe_inputs, write_table
+from tmgrid.output.sinex_tro import SINEX_SUFFIX, write_sinex_tro
+from tmgrid.output.tables import TABLE_SUFFIXES, check_output, recipe_inputs, write_table
 from tmgrid.sources.gnss.delays import FORMATS
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", help=f"{', '.join(FORMATS)}, or a table with ztd")
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .csv, .csv.gz or .nc file")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help="a .csv, .csv.gz, .nc or .tro file")
     add("--tm", metavar="MODEL", help="a built-in Tm model or a model file (default: anomaly)")
     add("--recipe", metavar="RECIPE", help="its product gives Tm and any missing weather, and checks the pressure")
     add("--product", metavar="DIR", help="where the product lies, if it was built with --output")
@@ -39,12 +40,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     recipe = load_build_recipe(args.recipe) if args.recipe else None
-    check_output(args.output, [*args.files, *(args.met or []), args.stations, args.tm, *recipe_inputs(recipe)])
+    inputs = [*args.files, *(args.met or []), args.stations, args.tm, *recipe_inputs(recipe)]
+    check_output(args.output, inputs, (*TABLE_SUFFIXES, SINEX_SUFFIX))
     if args.plot:
         check_output(args.plot, suffixes=(".png", ".pdf", ".svg"))
     names = ("tm", "product", "stations", "met", "met_distance", "constants", "max_gap", "ztd_sigma", "ps_sigma")
     table = pwv(args.files, recipe=recipe, options=table_options(args), **{name: getattr(args, name) for name in names})
-    write_table(table, args.output)
+    write = write_sinex_tro if args.output.suffix.lower() == SINEX_SUFFIX else write_table
+    write(table, args.output)
     if args.plot:
         from tmgrid.output.pwv_plot import save_pwv_plot  # Matplotlib is slow to load
 

@@ -41,3 +41,8 @@ def gps_to_utc(times: np.ndarray) -> np.ndarray:
     """GPS time runs ahead by the leap seconds since 1980: 18 s from 2017."""
     leaps = np.searchsorted(_LEAPS_IN_GPS_TIME.astype(times.dtype), times, side="right")
     return times - leaps.astype("m8[s]")
+
+
+def utc_to_gps(times: np.ndarray) -> np.ndarray:
+    leaps = np.searchsorted(np.sort(_LEAP_SECONDS).astype(times.dtype), times, side="right")
+    return times + leaps.astype("m8[s]")

@@ -26,6 +26,7 @@ _NEEDS_QUOTES = '[",;\t\r\n]'  # a spreadsheet may split at semicolons and tabs 
 _BATCH = 100_000
 _NETCDF = (".nc", ".nc4")
 _CSV = (".csv", ".txt", ".gz")
+TABLE_SUFFIXES = _CSV + _NETCDF
 
 
 def recipe_inputs(recipe: BuildRecipe | None) -> list[object]:
@@ -38,7 +39,7 @@ def recipe_inputs(recipe: BuildRecipe | None) -> list[object]:
     return [recipe.stations, *(name for pattern in patterns for name in glob.glob(str(pattern), recursive=True))]  # noqa: PTH207
 
 
-def check_output(path: Path, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = _CSV + _NETCDF) -> None:
+def check_output(path: Path, inputs: Iterable[object] = (), suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> None:
     """Refuse, before any work is done, a name that has no known format or belongs to an input."""
     if path.suffix.lower() not in suffixes or path.is_dir():
         raise RecipeError(f"{path}: the output must be a file whose name ends in one of {', '.join(suffixes)}")

@@ -13,6 +13,7 @@ from tmgrid.sources.tables import with_height
 log = logging.getLogger(__name__)
 
 FARTHEST_HEIGHT = 500.0  # m above or below the antenna
+_SAME_PLACE = 2.0  # km, as tables round positions
 _POSITION = ["lat", "lon", "height"]
 
 
@@ -41,7 +42,7 @@ def _own(met: pd.DataFrame, antennas: pd.DataFrame, max_distance: float) -> pd.D
     own = met.merge(pd.DataFrame(pairs, columns=["antenna", "station"]).astype({"antenna": int}), on="station")
     place = antennas.iloc[own["antenna"]].reset_index(drop=True)
     own["distance"] = np.nan_to_num(_kilometres(own, place))
-    return with_height(own.fillna(place[["lat", "lon"]]))[own["distance"] <= max_distance]
+    return with_height(own.fillna(place[["lat", "lon"]]))[own["distance"] <= max(max_distance, _SAME_PLACE)]
 
 
 def _placed(met: pd.DataFrame, listed: pd.DataFrame | None) -> pd.DataFrame:
