@@ -163,8 +163,8 @@ TABLES = [
     "name\tepoch\tztd\ttz\n\t\tmm\t\nA\t1/31/2020 6:00 PM\t2500\tAsia/Tokyo\nB\t31 Jan 2020\t2501\tUTC\n"
     "C\t2020:031:03600\t2502\tGPS\nD\t2020013106\t2503\t+8\n",
     "decimal_year,mjd,year,month,day,ztd\n2020.08265,58879.25,2020,1,31,2.5\n",
-    "id lat lon hgt X Y Z since remark\nA 0 90 100 0 6378237 0 2020-01-01\nB 0 0 20 6378157 0 0 2020-01-01 a b\n",
-    "id,date,ztd (mm),sigma,times,Pressure (station)\nA,2020-01-31,2500,1,0,1000\nA,2020-01-31,2501,300,50400,999\n",
+    "id lat lon hgt X Y Z since remark\nA 0 90 100 0 6378237 0 2020-01-01\nB 0 0 20 6378157 0 0 2020-01-01 a bc\n",
+    "id,date,ztd (mm),sigma,times,Pressure (station)\nA,2020-01-31,2500,1,0,1000\nA,2020-01-31,2501,300,50400,999.5\n",
 ]
 
 RECIPE = """\
