@@ -14,7 +14,7 @@ from tests.samples import flat_geoid, saved
 from tmgrid.core.errors import InputError
 from tmgrid.core.zones import gps_to_utc
 from tmgrid.sources.archives import Member
-from tmgrid.sources.gnss import bernese, gamit, pride, read_delays, sinex, suominet
+from tmgrid.sources.gnss import bernese, cost, gamit, gipsyx, pride, read_delays, rtklib, sinex, suominet
 from tmgrid.sources.gnss.names import match_names
 from tmgrid.sources.tables import TableOptions
 
@@ -24,6 +24,15 @@ FILES = {
     "a.trp": (samples.BERNESE, ["AAAA", "BBBB"], ["2020-01-01 00:59:42", "2020-01-01 02:59:42"], [2.5001, 2.4002]),
     "met_a": (samples.GAMIT, ["AAAA"] * 2, ["2020-01-01 00:59:42", "2020-01-01 01:59:42"], [2.5001, 2.5102]),
     "ztd_a": (samples.PRIDE, ["aaaa"] * 2, ["2020-01-01 00:59:42", "2020-01-01 01:00:12"], [2.5001, 2.4002]),
+    "ztd_b": (samples.PRIDE_2_0, ["AAAA"] * 2, ["2020-01-01 00:59:42", "2020-01-01 01:00:12"], [2.5001, 2.4002]),
+    "a.dat": (samples.COST, ["AAAA", "BBBB"], ["2019-12-31 23:45:00", "2020-01-01 00:15:00"], [2.5001, 2.4002]),
+    "a.tdp": (samples.GIPSYX, ["AAAA"] * 2, ["2020-01-01 00:59:42", "2020-01-01 01:04:42"], [2.5001, 2.5102]),
+    "AAAA0010.pos.stat": (
+        samples.RTKLIB,
+        ["AAAA"] * 2,
+        ["2020-01-01 00:59:42", "2020-01-01 01:00:12"],
+        [2.5001, 2.5102],
+    ),
     "AAAAhr_2020.plt": (
         samples.SUOMINET,
         ["AAAA"] * 2,
@@ -51,7 +60,7 @@ def test_each_format(tmp_path, name, resave):
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_file_cut_inside_its_last_row_is_refused(tmp_path, name):
-    text = FILES[name][0].split("\n-TROP/SOLUTION")[0].rstrip()
+    text = FILES[name][0].split("\n-TROP/SOLUTION")[0].split("   55.0")[0].rstrip()
     with pytest.raises(InputError, match="cut short"):
         read_delays(saved(tmp_path, text[:-4], name))
 
@@ -112,14 +121,20 @@ def test_leap_seconds():
 
 @pytest.mark.parametrize(
     ("form", "name"),
-    [(sinex, "a.zpd"), (bernese, "a.trp"), (gamit, "met_a"), (pride, "ztd_a"), (suominet, "AAAAhr_2020.plt")],
+    [
+        *[(sinex, "a.zpd"), (bernese, "a.trp"), (gamit, "met_a"), (pride, "ztd_a"), (suominet, "AAAAhr_2020.plt")],
+        *[(pride, "ztd_b"), (cost, "a.dat"), (gipsyx, "a.tdp"), (rtklib, "AAAA0010.pos.stat")],
+    ],
 )
 @given(tenths=st.integers(10_000, 29_999))
 def test_any_printed_delay_comes_back(form, name, tenths):
     metres = tenths / 10_000
-    old, new = {bernese: ("2.50010", f"{metres:.5f}"), pride: ("2.300000", f"{metres - 0.2001:.6f}")}.get(
-        form, ("2500.1", f"{tenths / 10:.1f}")
-    )
+    old, new = {
+        bernese: ("2.50010", f"{metres:.5f}"),
+        pride: ("2.300000", f"{metres - 0.2001:.6f}"),
+        gipsyx: ("2.001000000000000e-01", f"{metres - 2.3:.15e}"),
+        rtklib: ("2.5001", f"{metres:.4f}"),
+    }.get(form, ("2500.1", f"{tenths / 10:.1f}"))
     assert form.read(Member(name, name, FILES[name][0].replace(old, new).encode())).columns["ztd"][0] == metres
 
 
@@ -173,3 +188,34 @@ def test_reading_workbooks_leaves_the_callers_warnings_on(tmp_path):
     for path, rows in zip(paths, (500, 2000)):
         pd.DataFrame({"time": pd.date_range("2020", periods=rows, freq="h"), "ztd": 2.4}).to_excel(path, index=False)
     assert len(read_delays(paths)) == 2500 and warnings.filters == filters
+
+
+@pytest.mark.parametrize(
+    ("name", "position"),
+    [("a.dat", [30.5, -109.75, 120]), ("a.tdp", [0, 90, 120]), ("AAAA0010.pos.stat", [0, 90, 120])],
+)
+def test_positions_and_errors_of_the_formats_that_hold_them(tmp_path, name, position):
+    row = read_delays(saved(tmp_path, FILES[name][0], name)).iloc[0]
+    assert row[["lat", "lon", "height", "ztd_sigma"]].tolist() == [*position, 0.0015]
+
+
+def test_only_measured_weather_is_taken_from_cost(tmp_path):
+    table = read_delays(saved(tmp_path, samples.COST))
+    np.testing.assert_array_equal(table[["ps", "ts", "rh"]], [[1000, 290, 50], [np.nan] * 3])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (samples.RTKLIB + "$TROP,2086,262830.000,2,2,0.1500,0.0000\n", "relative positioning"),
+        (samples.GIPSYX.replace("DryZ", "GradEast"), "needs both Trop.WetZ and Trop.DryZ"),
+        (samples.COST.replace("00000075\n   1", "00000075\n   2"), "line 9: counts other than the 1 samples"),
+        (samples.RECIPE, "Besides tables with time and ztd, tmgrid reads SINEX_TRO, COST-716, "),
+        (b"\x89PNG\0\xff", "tmgrid reads SINEX_TRO"),
+        ("1 2 3\n4 5 6\n", "tmgrid reads SINEX_TRO"),
+    ],
+    ids=range(6),
+)
+def test_a_file_without_total_delays_says_why(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_delays(saved(tmp_path, text))

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,10 +39,35 @@ def test_a_row_worked_by_hand():
 
 def test_the_uncertainty_is_that_of_perturbed_inputs():
     def pwv(**changes):
-        return tmgrid.pwv(delays(**{"ps": 1000.0, "tm": 280.0, "ztd_sigma": 0.002} | changes), ps_sigma=1).iloc[0]
+        return tmgrid.pwv(delays(**{"ps": 1000.0, "tm": 280.0, "ztd_sigma": 0.006} | changes), ps_sigma=1).iloc[0]
 
-    shifts = [pwv(**change)["pwv"] - pwv()["pwv"] for change in ({"ztd": 2.402}, {"ps": 1001.0}, {"tm": 281.6})]
+    shifts = [pwv(**change)["pwv"] - pwv()["pwv"] for change in ({"ztd": 2.406}, {"ps": 1001.0}, {"tm": 281.6})]
     assert pwv()["pwv_sigma"] == pytest.approx(np.linalg.norm(shifts), abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("in_file", "option", "used"),
+    [("300.0", None, 300), ("2500.0", None, 2500), ("0.4", None, 4), ("-999", None, 4), ("300.0", 0.001, 1)],
+)
+def test_a_files_error_can_only_raise_the_assumed_one(tmp_path, monkeypatch, in_file, option, used):
+    flat_geoid(tmp_path, monkeypatch)
+    path = saved(tmp_path, samples.SINEX_1.replace("2500.1  1.5", f"2250.0 {in_file}"))
+    met = pd.DataFrame([{"station": "AAAA", "time": "2020-01-01 01:00", "ps": 985.0, "ts": 290.0}])
+    row = tmgrid.pwv(path, met=met, ztd_sigma=option, ps_sigma=0).iloc[0]
+    assert row["pwv_sigma"] == pytest.approx(0.159 * used, rel=0.005)
+
+
+def test_an_error_too_large_to_print_leaves_no_value(tmp_path):
+    path = saved(tmp_path, samples.GAMIT.replace("    1.50", " *******").replace("Height estimate", "None"))
+    assert tmgrid.pwv(path, stations=pd.DataFrame([PLACE]))["reason"].tolist() == ["no plausible delay", ""]
+
+
+def test_rows_without_humidity_use_bevis():
+    row = tmgrid.pwv(delays(ps=1000.0, ts=290.0)).iloc[0]  # and GPT3, which is out of reach, is not asked for
+    assert (row["tm"], row["tm_source"]) == (279, "bevis")
+    humid = SimpleNamespace(name="mine", inputs=("ts", "es"), rmse=2.0, predict=lambda table: table["es"] + 270)
+    result = tmgrid.pwv(delays(["2020-01-01", "2020-01-02"], ps=1000.0, ts=290.0, es=[12, np.nan]), tm=humid)
+    assert result[["tm", "tm_source"]].values.tolist() == [[282, "mine"], [279, "bevis"]]
 
 
 def test_rows_keep_their_order_and_each_gap_its_reason():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tmgrid.physics.constants import DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
 from tmgrid.sources.gnss.delays import DELAY_PER_HPA
-from tmgrid.stations.interpolate import HOUR, interpolate, spans, station_clock
+from tmgrid.stations.interpolate import HOUR, interpolate, numbered, spans, station_clock
 
 # Round figures for the sea level, by latitude: mean pressure and temperature, and how far weather moves them.
 _LATITUDES = (-90, -65, -50, -40, -32, -20, 0, 20, 32, 40, 50, 60, 90)
@@ -75,7 +75,7 @@ def _reduced(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, mean: np.ndarr
 def _faults(site: np.ndarray, clock: np.ndarray, ps: np.ndarray, ztd: np.ndarray, usual: np.ndarray) -> np.ndarray:
     mean, below, above = usual
     offset, jumps = ps - mean[site], _jumps(clock, ps, ztd)
-    run = np.concatenate([[0], np.cumsum(jumps | (np.diff(clock) > _CONNECTED))])
+    run = numbered(jumps | (np.diff(clock) > _CONNECTED))
     # A storm may take pressure past the usual limit, but it gets there smoothly, and it passes.
     if (low := offset < -below[site]).any():
         ordinary = np.bincount(run, offset > -below[site] / 2) / np.bincount(run)
@@ -107,12 +107,19 @@ def shared_dips(
     product's own pressure lies below the mean. A dip is judged whole, against the readings that agree around it.
     """
     dips = differs & (ps_excess < 0)
-    jumps = _jumps(clock, ps_excess, ztd_excess)
-    run = np.concatenate([[0], np.cumsum(jumps | (np.diff(clock) > _CONNECTED))])
-    baseline = pd.Series(np.where(differs, np.nan, ztd_excess - DELAY_PER_HPA * ps_excess)).groupby(run).median()[run]
-    episode = run + np.concatenate([[0], np.cumsum(dips[1:] != dips[:-1])])
-    falls = {"pressure": -DELAY_PER_HPA * ps_excess, "delay": baseline.fillna(0).to_numpy() - ztd_excess}
-    mean = pd.DataFrame(falls | {"depth": depth}).groupby(episode).transform("mean")
-    share = np.where(mean["depth"] > _LOW, _SHARED_IN_A_LOW, _SHARED)
-    least = np.where(baseline.isna(), _SHARED_BEYOND_DOUBT, _CLEARLY_SHARED)
-    return dips & (mean["delay"] >= np.maximum(share * mean["pressure"], least)).to_numpy()
+    apart = np.diff(clock) > _CONNECTED
+    agreeing = pd.Series(np.where(differs, np.nan, ztd_excess - DELAY_PER_HPA * ps_excess))
+    baseline = agreeing.groupby(numbered(apart)).transform("median")
+    jumps = np.pad(_jumps(clock, ps_excess, ztd_excess), 1)
+    rows = {
+        "due": -DELAY_PER_HPA * ps_excess,
+        "fall": baseline.fillna(0) - ztd_excess,
+        "depth": depth,
+        "abrupt": jumps[:-1] | jumps[1:],
+    }
+    dip = pd.DataFrame(rows).groupby(numbered(apart | (dips[1:] != dips[:-1]))).transform("mean")
+    in_a_low = dip["depth"] > _LOW
+    doubtful = baseline.isna() | ((dip["abrupt"] > 0) & ~in_a_low)
+    share = np.where(in_a_low, _SHARED_IN_A_LOW, _SHARED)
+    least = np.where(doubtful, _SHARED_BEYOND_DOUBT, _CLEARLY_SHARED)
+    return dips & (dip["fall"] >= np.maximum(share * dip["due"], least)).to_numpy()

@@ -16,6 +16,11 @@ def station_clock(group: np.ndarray, times: np.ndarray) -> np.ndarray:
     return group * _SPAN + times.astype("M8[ms]", copy=False).view(np.int64) - _ORIGIN
 
 
+def numbered(breaks: np.ndarray) -> np.ndarray:
+    """Each row's group, from whether there is a break between each row and the next."""
+    return np.concatenate([[0], np.cumsum(breaks)])
+
+
 def spans(clock: np.ndarray, group: np.ndarray) -> np.ndarray:
     """How long each row's group lasts. Both the clock and the groups ascend."""
     counts = np.bincount(group)

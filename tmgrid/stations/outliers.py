@@ -5,7 +5,7 @@ Rows are in order of `station_clock`, and delays and their errors are in metres.
 
 import numpy as np
 
-from tmgrid.stations.interpolate import HOUR, spans
+from tmgrid.stations.interpolate import HOUR, numbered, spans
 
 _JUMP, _JUMP_IN_AN_HOUR = 0.02, 0.05  # it grows with the root of time, as a random walk does
 _ABRUPT = 0.15  # between any two epochs
@@ -21,15 +21,11 @@ def _limits(clock: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     return _JUMP + _JUMP_IN_AN_HOUR * np.sqrt(hours) + 3 * np.hypot(sigma[:-1], sigma[1:])
 
 
-def _numbered(breaks: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(breaks)])
-
-
 def spikes(clock: np.ndarray, zwd: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     """Brief runs of epochs beside a jump that lie as far from the median of the hours around them."""
     limits, connected = _limits(clock, sigma), np.diff(clock) <= _CONNECTED
     jumps = connected & (np.abs(np.diff(zwd)) > limits)
-    run = _numbered(jumps | ~connected)
+    run = numbered(jumps | ~connected)
     brief = spans(clock, run) <= _BRIEF
     found = np.zeros(len(zwd), bool)
     for jump in np.flatnonzero(jumps):
@@ -47,6 +43,6 @@ def far_from_product(clock: np.ndarray, excess: np.ndarray, sigma: np.ndarray) -
     """
     distance = np.abs(excess) - 3 * sigma
     smooth = np.abs(np.diff(excess)) <= np.minimum(2 * _limits(clock, sigma), _ABRUPT)
-    run = _numbered(~smooth | (np.diff(clock) > _CONNECTED))
+    run = numbered(~smooth | (np.diff(clock) > _CONNECTED))
     anchored = np.bincount(run, np.abs(excess) <= _AGREES)[run] > 0
     return distance > np.where(anchored, _TOO_FAR, _FAR)

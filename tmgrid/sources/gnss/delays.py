@@ -16,7 +16,8 @@ from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss import bernese, cost, gamit, gipsyx, pride, rtklib, sinex, suominet
 from tmgrid.sources.gnss.names import match_names, name_in_file_name
 from tmgrid.sources.gnss.rows import Position, Solution
-from tmgrid.sources.tables.column import CellError
+from tmgrid.sources.tables.cells import read_columns
+from tmgrid.sources.tables.headers import parse_header
 from tmgrid.sources.tables.positions import ELLIPSOIDAL
 from tmgrid.sources.tables.reader import TableSource, parse_frame, parse_table, state_assumptions, with_height
 from tmgrid.sources.tables.units import add_vapour_pressure, only_possible
@@ -75,14 +76,21 @@ def _joined(solutions: list[Solution], seen: dict[str, list[Position]]) -> pd.Da
     return frame
 
 
+def _has_delay_column(member: Member, options: TableOptions) -> bool:
+    try:
+        return any(parse_header(column.header).name == "ztd" for column in read_columns(member, options))
+    except InputError:
+        return False
+
+
 def _read_table(member: Member, known: list[str], options: TableOptions) -> pd.DataFrame:
     if b"METEOROLOGICAL DATA" in member.head(100):
         raise InputError(f"{member.label}: is a meteorological file, which holds no delays; give it with --met")
     try:
         table = parse_table(member, ["time", "ztd"], options)
-    except CellError:
-        raise
     except InputError as error:
+        if _has_delay_column(member, options):
+            raise
         raise InputError(f"{error}. Besides tables with time and ztd, tmgrid reads {', '.join(FORMATS)}") from error
     return table if "station" in table else table.assign(station=name_in_file_name(member.name, known))
 

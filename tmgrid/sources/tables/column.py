@@ -12,10 +12,6 @@ import pyarrow.compute as pc
 from tmgrid.core.errors import InputError
 
 
-class CellError(InputError):
-    """A fault in a value, in a file that is a table beyond doubt."""
-
-
 @dataclass(eq=False)
 class Column:
     """Cells that come as `numbers` or `times` already are spelled only if a message or a doubt calls for it."""
@@ -44,7 +40,7 @@ class Column:
         first = int(np.argmax(where))
         cell = self.text[first].as_py()
         shown = repr(cell[:60]) if cell else "an empty cell"
-        return CellError(f"{self.label}, row {self.rows[first]}, column {self.header!r}: {shown} {cause}")
+        return InputError(f"{self.label}, row {self.rows[first]}, column {self.header!r}: {shown} {cause}")
 
     def distinct(self) -> tuple["Column", np.ndarray]:
         """Each spelling once, at its first row, and every cell's index among them."""
