@@ -139,6 +139,13 @@ def test_an_error_that_cannot_be_in_metres_is_refused(read):
         read("ztd,ztd_sigma\n2.4,1.5\n2.4,2.5")
 
 
+@pytest.mark.parametrize(("header", "message"), [("times", "may hold the time of day"), ("sod", "thousands mark")])
+@pytest.mark.parametrize("mark", ".,")
+def test_seconds_with_a_thousands_mark_are_refused(read, header, message, mark):
+    with pytest.raises(InputError, match=message):
+        read(f"date;{header}\n2020-01-03;0\n2020-01-04;50{mark}400", ["time"])
+
+
 def test_bernese_coordinates(read, tmp_path):
     table = read_stations(saved(tmp_path, samples.BERNESE_COORDINATES.replace("\n", "\r\n")))
     assert table.iloc[:, :4].values.tolist() == [["AAAA", 0, 90, 120], ["0012", 0, 180, 40]]

@@ -170,7 +170,7 @@ def test_unknown_columns_pass_through_as_typed(read):
 
 
 def test_ids_that_were_formatted_as_numbers(read):
-    assert read('station\n59758.0\n"59,758"\n007\n')["station"].tolist() == ["59758", "59758", "007"]
+    assert read('station\n59758.0\n"59,758"\n59.758\n59\xa0758\n007\n')["station"].tolist() == [*["59758"] * 4, "007"]
 
 
 @pytest.mark.filterwarnings("error")

@@ -14,7 +14,7 @@ from tmgrid.sources.gnss.rows import Position, Rows, Solution, geodetic, text_of
 from tmgrid.sources.tables import dates
 
 _J2000 = np.array("2000-01-01T12:00", "M8[ms]")  # in GPS time
-_LINE = rb"(?m)^ *-?[\d.]+(?: +[-+\d.eE]+){3} +\.(?:Station|Satellite)\."
+_LINE = rb"(?m)(?:^|\r) *-?[\d.]+(?: +[-+\d.eE]+){3} +\.(?:Station|Satellite)\."
 _WANTED = r"\.Station\.(?P<station>[^.\s]+)\.(?P<parameter>Trop\.(?:Dry|Wet)Z|State\.Pos\.[XYZ])$"
 _DRY, _WET, _AXES = "Trop.DryZ", "Trop.WetZ", ["State.Pos.X", "State.Pos.Y", "State.Pos.Z"]
 

@@ -9,13 +9,15 @@ from tmgrid.sources.tables.column import Column
 
 _TIME_WORDS = r"(?i)(?<![a-z])(times?|tod|secs?|seconds?|hours?|hhmm(ss)?|utc?)(?![a-z])"
 _CLOCK = r"^(\d{1,6}([.,]0+|[.,][27]?50*)?|\d\d?[:h]\d\d(:\d\d(\.\d+)?)?)$"
+_FIGURES = r"^[\d.,:h \x{a0}]*$"  # enough for a column that has a clock's name
 _PLACE_AND_TIME = ("station", "lat", "lon", "height", "ellipsoidal_height", "time")
 _ROWS = 5000  # that are looked at
 
 
 def _may_be_clock(column: Column) -> bool:
     cells = column.text[:_ROWS]
-    fits = pc.all(pc.match_substring_regex(cells, _CLOCK)).as_py()
+    pattern = _FIGURES if re.search(_TIME_WORDS, column.header) else _CLOCK
+    fits = pc.all(pc.match_substring_regex(cells, pattern)).as_py()
     return fits and pc.any(pc.match_substring_regex(cells, "[1-9]")).as_py()
 
 

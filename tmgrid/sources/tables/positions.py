@@ -2,7 +2,6 @@
 
 import logging
 import re
-from contextlib import suppress
 
 import numpy as np
 
@@ -28,14 +27,18 @@ def _axis_of(header: str) -> str:
     return match[1].lower() if match else ""
 
 
-def geocentric_position(columns: list[Column], mark: str) -> dict[str, np.ndarray]:
+def geocentric_position(columns: list[Column], mark: str, *, needed: bool) -> dict[str, np.ndarray]:
     """What columns X, Y and Z give, if they are there and lie on the Earth's surface."""
     axes = {_axis_of(column.header): column for column in columns}
-    with suppress(KeyError, InputError):
+    if not axes.keys() >= set("xyz"):
+        return {}
+    try:
         position = to_geodetic(*(parse_numbers(axes[axis], mark=mark) for axis in "xyz"))
-        if not np.isnan(position).all():
-            return dict(zip(["lat", "lon", "ellipsoidal_height"], position))
-    return {}
+    except InputError:
+        if needed:
+            raise
+        return {}
+    return {} if np.isnan(position).all() else dict(zip(["lat", "lon", "ellipsoidal_height"], position))
 
 
 def _elsewhere(lat: np.ndarray, lon: np.ndarray, position: dict[str, np.ndarray]) -> np.ndarray:

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 TableSource: TypeAlias = str | Path | pd.DataFrame
 _GUARD = r"^'([=+\-@])"  # how our own CSV files keep text from running as a formula
 _BARE_SIGMA = r"(?i)(sig|sigma|std|stddev|stdev|中误差)[ _]?[(\[]?(mm|m)?[)\]]?"  # that of the column before it
-_NUMERIC_ID = r"(\d+|\d{1,3}(,\d{3})+)([.,]0)?"  # as a spreadsheet formats it
+_NUMERIC_ID = r"(\d+|\d{1,3}([,\xa0\u202f]\d{3})+|\d\d\.\d{3})([.,]0)?"  # as a spreadsheet formats it
 
 
 def _choose(columns: list[Column]) -> dict[str, Column]:
@@ -62,7 +62,7 @@ def _station_names(column: Column, required: bool) -> pd.api.extensions.Extensio
     if required and "" in names:
         raise distinct.error(mask(pc.equal(distinct.text, "")), "names no station")
     if all(re.fullmatch(_NUMERIC_ID, name) for name in names):
-        names = [re.sub(r"[.,]0$|,", "", name) for name in names]
+        names = [re.sub(r"[.,]0$|\D", "", name) for name in names]
     return pa.array(names).take(index).to_pandas().array
 
 
@@ -124,7 +124,7 @@ def _settle_position(
 def _interpret(columns: list[Column], required: Sequence[str], options: TableOptions) -> pd.DataFrame:
     chosen = _choose(columns)
     values, mark = _measurements(chosen, options)
-    geocentric = geocentric_position(columns, mark)
+    geocentric = geocentric_position(columns, mark, needed="lat" in required and "lat" not in values)
     assumptions = _settle_position(chosen, values, geocentric, options)
     if "station" in chosen:
         values["station"] = _station_names(chosen["station"], "station" in required)
