@@ -157,7 +157,9 @@ def _add_clock(day: _Times, parts: dict[str, Column], options: TableOptions) -> 
         seconds = dates.seconds_of_day(hour, minute, second)
     else:
         seconds = parse_numbers(parts["second"])
-        grouped = mask(pc.match_substring_regex(parts["second"].text, r"^\d\d?[.,]\d00$")) & (seconds % 1 > 0)
+        grouped = mask(pc.match_substring_regex(parts["second"].text, r"^\d\d?[.,]\d00$")) & (
+            seconds != np.floor(seconds)
+        )
         if grouped.any() and not np.any(seconds > 86.4):
             raise parts["second"].error(grouped, "could have a thousands mark; save it without")
         seconds = np.where((seconds >= 0) & (seconds <= 86400), seconds, np.nan)
