@@ -83,7 +83,7 @@ def test_the_contributors_trial_variable_reaches_every_output(tmp_path):
     declaration, formula = re.findall(r"```text\n(.*?)```", page, re.S)[:2]
     package = shutil.copytree(ROOT / "tmgrid", tmp_path / "tmgrid", ignore=shutil.ignore_patterns("column.*.nb*"))
     for name, after, line in (
-        ("core/variables.py", "QUANTITIES = {\n", declaration),
+        ("core/variables.py", "COLUMN = {\n", declaration),
         ("physics/column.py", "    result.ps = ps\n", formula),
     ):
         (package / name).write_text((package / name).read_text().replace(after, after + line))

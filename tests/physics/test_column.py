@@ -6,7 +6,7 @@ from scipy.integrate import trapezoid
 
 import tmgrid
 from tests.synthetic import hours, weather
-from tmgrid.core.variables import QUANTITIES
+from tmgrid.core.variables import COLUMN
 from tmgrid.physics.column import integrate_profiles
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.physics.rounding import round_in_place
@@ -75,7 +75,7 @@ def test_a_profile_gives_what_a_grid_column_gives():
     place = {"lat": np.array([45.0]), "height": np.array([0.0]), "constants": REFRACTIVITY["bevis1994"]}
     profile = integrate_profiles(starts=np.array([0, 37]), pressure=ERA5_LEVELS, **arrays, **place)[0]
     grid = tmgrid.integrate(column, 0)
-    np.testing.assert_allclose(profile.tolist(), [grid[name].item() for name in QUANTITIES], rtol=1e-5)
+    np.testing.assert_allclose(profile.tolist(), [grid[name].item() for name in COLUMN], rtol=1e-5)
 
 
 def test_reference_columns(real_data):
@@ -96,7 +96,7 @@ def test_a_gap_in_a_needed_level_gives_nan(name, level, bad):
     cube[name].loc[{"pressure_level": level, "latitude": 30, "longitude": 105}] = bad
     result = tmgrid.integrate(cube, 2000).drop_vars("height").to_array()
     assert result.sel(lat=30, lon=105).isnull().all()
-    assert result.isnull().sum() == 8
+    assert result.isnull().sum() == result.sizes["variable"]
 
 
 def test_levels_under_the_ground_do_not_count():
@@ -121,6 +121,6 @@ def test_rounding_stays_within_a_tenth_of_each_tolerance():
     for name, size in typical.items():
         exact = (size * np.random.default_rng(0).uniform(0.01, 1.1, 10000)).astype("f4")
         rounded = exact.copy()
-        round_in_place(rounded, QUANTITIES[name].quantum)
+        round_in_place(rounded, COLUMN[name].quantum)
         limit = exact * 1e-3 if name == "es" else TOLERANCES["zwd" if name == "ztd" else name] / 10
         assert (np.abs(rounded - exact) <= limit).all() and (rounded != exact).any()

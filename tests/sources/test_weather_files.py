@@ -11,7 +11,7 @@ import xarray as xr
 import tmgrid
 from tests.products import build, put, stamps, stored
 from tests.synthetic import LEVELS, hours, weather, write_recipe
-from tmgrid.core.variables import QUANTITIES
+from tmgrid.core.variables import COLUMN
 from tmgrid.sources.weather.files import scan_file
 from tmgrid.sources.weather.formats import arrays, grib
 from tmgrid.storage.hdf5_chunks import DeflatedChunks
@@ -27,7 +27,7 @@ def expected():
 
 
 def assert_close(actual, expected):
-    for name, variable in QUANTITIES.items():
+    for name, variable in COLUMN.items():
         np.testing.assert_allclose(actual[name], expected[name], rtol=0, atol=variable.tolerance, err_msg=name)
 
 

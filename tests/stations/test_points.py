@@ -11,7 +11,7 @@ from tests.synthetic import hours, weather, write_recipe
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe import load_build_recipe
-from tmgrid.core.variables import QUANTITIES
+from tmgrid.core.variables import COLUMN
 from tmgrid.storage.zarr_files import write_zarr
 
 STATIONS = pd.DataFrame(
@@ -46,7 +46,7 @@ def test_kept_series_come_first_then_integration_then_the_store(stored):
     assert before["method"].tolist() == ["integrated"] * 16
     assert at_hand["method"].tolist() == ["kept"] * 8 + ["integrated"] * 8
     assert after["method"].tolist() == ["kept"] * 8 + ["carried"] * 8
-    for name, variable in QUANTITIES.items():
+    for name, variable in COLUMN.items():
         np.testing.assert_allclose(at_hand[name], before[name], atol=variable.tolerance / 10)
         rtol = 0.05 * (name == "es")  # one level's humidity says little of another's
         np.testing.assert_allclose(after[name], before[name], atol=variable.tolerance * 4, rtol=rtol)
@@ -58,14 +58,14 @@ def test_at_a_node_and_its_height_the_store_comes_back(stored):
     node = tmgrid.open_product(stored[0]).sel(lat=30.5, lon=104.5)
     place = pd.DataFrame({"station": ["A"], "lat": 30.5, "lon": 104.5 - 360, "height": float(node["height"])})
     table = tmgrid.points(stored[0], place)
-    for name, variable in QUANTITIES.items():
+    for name, variable in COLUMN.items():
         np.testing.assert_allclose(table[name], node[name], atol=variable.tolerance / 3)
 
 
 def test_stations_without_a_value_say_why(stored):
     others = pd.DataFrame({"station": ["HIGH", "AWAY"], "lat": [30.5, 10], "lon": 105.5, "height": [2600.0, 0]})
     table = tmgrid.points(stored[0], pd.concat([STATIONS, others])).groupby("station").last()
-    assert table.loc[["HIGH", "AWAY"], list(QUANTITIES)].isna().all(axis=None)
+    assert table.loc[["HIGH", "AWAY"], list(COLUMN)].isna().all(axis=None)
     assert "over 2,000 m" in table["reason"]["HIGH"] and table["height_carried"]["HIGH"] > 2000
     assert "outside the region" in table["reason"]["AWAY"]
     with pytest.raises(InputError, match="no value at any station"):

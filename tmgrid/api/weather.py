@@ -117,7 +117,8 @@ def integrate(
 
     Returns
     -------
-    `tm` (K), `zhd`, `zwd` and `ztd` (m) and `pwv` (mm), with `ts` (K), `es` and `ps` (hPa) at that height.
+    `tm` (K), `zhd`, `zwd` and `ztd` (m) and `pwv` (mm), with `ts` (K), `es` and `ps` (hPa) at that height, and
+    the rates `tm_lapse`, `zhd_scale` and `zwd_scale`. Weather with 2 m fields also gives `t2m` and `e2m`.
     It is lazy if `weather` is Dask-backed.
 
     Examples
@@ -135,7 +136,7 @@ def integrate(
     if not any(variable.chunks for variable in weather.variables.values()):
         values = computed(values)
     dataset = targets.select(values.reset_coords(drop=True), "places").to_dataset("quantity")
-    for name, variable in QUANTITIES.items():
-        dataset[name].attrs = variable.attrs
+    for name, variable in dataset.data_vars.items():
+        variable.attrs = QUANTITIES[str(name)].attrs
     dataset["height"] = height.dims, height.values, {"units": "m", "long_name": "height above the geoid"}
     return dataset.assign_attrs(refractivity_constants=constants)

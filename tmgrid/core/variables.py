@@ -41,8 +41,8 @@ class Variable:
         return attrs
 
 
-# What is integrated. Each has its formula in `physics/column.py`.
-QUANTITIES = {
+# What any column gives, a sounding's too. Each has its formula in `physics/column.py`.
+COLUMN = {
     "tm": Variable("K", "weighted mean temperature", tolerance=0.2, quantum=2**-5),
     "zhd": Variable("m", "zenith hydrostatic delay", tolerance=6e-4, quantum=2**-15),
     "zwd": Variable("m", "zenith wet delay", tolerance=3e-4, quantum=2**-15),
@@ -54,6 +54,19 @@ QUANTITIES = {
     "es": Variable("hPa", "water vapour pressure", "water_vapor_partial_pressure_in_air", tolerance=0.05),
     "ps": Variable("hPa", "air pressure", "air_pressure", tolerance=0.1, quantum=2**-6),
 }
+
+# How the column's values change with height. They make sense only around the height that they were taken at.
+LAYERS = {
+    "tm_lapse": Variable("K km-1", "fall of the weighted mean temperature with height", quantum=2**-5),
+    "zhd_scale": Variable("m", "scale height of the zenith hydrostatic delay", quantum=4),
+    "zwd_scale": Variable("m", "scale height of the zenith wet delay and the water vapour"),
+}
+SCREEN_LEVEL = {
+    "t2m": Variable("K", "2 m temperature of the weather model, carried to the height", quantum=2**-6),
+    "e2m": Variable("hPa", "2 m vapour pressure of the weather model, carried to the height"),
+}
+# All that is integrated. A product has those of the screen level only if its weather does.
+QUANTITIES = COLUMN | LAYERS | SCREEN_LEVEL
 
 # Where each step came from. These travel with the values, from the weather cube to the store.
 _STEP = ("time",)

@@ -15,89 +15,118 @@ from dask.highlevelgraph import HighLevelGraph
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.parallel import scheduler
-from tmgrid.core.variables import ORIGIN, QUANTITIES
+from tmgrid.core.variables import ORIGIN, QUANTITIES, SCREEN_LEVEL
 from tmgrid.integration.probes import Probes, Tile, probes_for
 from tmgrid.integration.targets import Targets
 from tmgrid.physics.column import RESULT, integrate_levels
+from tmgrid.physics.column_water import water_scaling
 from tmgrid.physics.heights import standard_pressure
 from tmgrid.physics.jit import kernel
+from tmgrid.physics.screen_level import carry_screen_level
 from tmgrid.sources.weather.checks import check_columns
 from tmgrid.sources.weather.cube import unique_name
 from tmgrid.sources.weather.field import UnusableStepsError
 
 TILE_BYTES = 160 * 2**20  # of results that are in memory at once
+_FINE_LEVELS = 50.0  # hPa apart at most, below 500 hPa
 _CACHED_BYTES = 2 * 2**20
-_LOWEST_PRESSURE = 0.87  # of the standard atmosphere's, at any height
+_LOWEST_PRESSURE = 0.9  # of the standard atmosphere's, at any height
 
 
-def _evaluate(
-    labels: xr.Dataset,
-    steps: slice,
-    tile: Tile,
-    t: np.ndarray,
-    q: np.ndarray,
-    z: list[np.ndarray],
-) -> np.ndarray:
-    """Values (step, probe, quantity) from one chunk of temperature and humidity, and the geopotential's lowest."""
-    fields = t, q, z[0] if len(z) == 1 else np.concatenate(z, axis=1)
-    t, q, lower = (np.ascontiguousarray(field).reshape(*field.shape[:2], -1) for field in fields)
-    check_columns(labels, steps, t=t, q=q, z=lower)
-    pressure = labels.variables["level"].values
+def _quantities(cube: xr.Dataset) -> list[str]:
+    return [name for name in QUANTITIES if name not in SCREEN_LEVEL or "t2m" in cube]
+
+
+def _is_coarse(levels: np.ndarray) -> bool:
+    """Whether a cube's levels miss enough of the moist layers for its own total of water to be the better."""
+    return bool((-np.diff(levels[levels >= 500]) > _FINE_LEVELS).any())
+
+
+def _evaluate(labels: xr.Dataset, steps: slice, tile: Tile, names: list[str], *chunks: Any) -> np.ndarray:
+    """Values (step, probe, quantity) from a chunk of each variable. Of `z`, there is a list of the lowest chunks."""
+    fields = dict(zip(names, chunks))
+    fields["z"] = fields["z"][0] if len(fields["z"]) == 1 else np.concatenate(fields["z"], axis=1)
+    fields = {name: np.ascontiguousarray(each).reshape(*each.shape[:-2], -1) for name, each in fields.items()}
+    t, q, z, levels = fields["t"], fields["q"], fields["z"], labels.variables["level"].values
+    check_columns(labels, steps, t=t, q=q, z=z)
+    scaling = None
+    if {"tcwv", "sp"} <= fields.keys() and "p" not in fields and _is_coarse(levels):
+        scaling = water_scaling(pressure=levels, humidity=q, surface_pressure=fields["sp"], column_water=fields["tcwv"])
     results = integrate_levels(
-        pressure=pressure, temperature=t, humidity=q, geopotential=lower, columns=tile.columns, sites=tile.sites
+        pressure=fields.get("p", levels),
+        temperature=t,
+        humidity=q,
+        geopotential=z,
+        columns=tile.columns,
+        sites=tile.sites,
+        scaling=scaling,
     )
+    if "t2m" in fields:
+        surface = {name: each[:, tile.columns] for name, each in fields.items() if each.ndim == 2}
+        carry_screen_level(results, tile.sites, surface)
     return results[..., None].view(np.float32)
 
 
 @kernel
-def _blend_steps(values: np.ndarray, numbers: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+def _blend_steps(
+    values: np.ndarray, fields: np.ndarray, numbers: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
     for step in range(len(values)):
         for target in range(len(numbers)):
             if weights[target, 0] == 1:  # on a node, as most are
                 for quantity in range(len(out)):
-                    out[quantity, step, target] = values[step, numbers[target, 0], quantity]
+                    out[quantity, step, target] = values[step, numbers[target, 0], fields[quantity]]
                 continue
             for quantity in range(len(out)):
                 total = 0.0 if weights[target, 0] else np.nan
                 for corner in range(4):
                     if weights[target, corner]:
-                        total += weights[target, corner] * values[step, numbers[target, corner], quantity]
+                        total += weights[target, corner] * values[step, numbers[target, corner], fields[quantity]]
                 out[quantity, step, target] = total
 
 
-def _blend(probes: Probes, out: np.ndarray | None, tiles: list[np.ndarray]) -> np.ndarray:
+def _blend(probes: Probes, quantities: list[str], out: np.ndarray | None, tiles: list[np.ndarray]) -> np.ndarray:
     """Values (quantity, step, target) from those of each tile's probes."""
-    steps = len(tiles[0])
-    out = np.empty((len(QUANTITIES), steps, len(probes.numbers)), np.float32) if out is None else out
+    steps, fields = len(tiles[0]), np.array([list(QUANTITIES).index(name) for name in quantities], np.uintp)
+    out = np.empty((len(quantities), steps, len(probes.numbers)), np.float32) if out is None else out
     at_once = max(1, _CACHED_BYTES // out[:, 0].nbytes)
     for batch in (slice(first, first + at_once) for first in range(0, steps, at_once)):
         values = np.concatenate([tile[batch] for tile in tiles], axis=1)
-        _blend_steps(values, probes.numbers, probes.weights, out[:, batch])
+        _blend_steps(values, fields, probes.numbers, probes.weights, out[:, batch])
     return out
+
+
+def _chunk_keys(arrays: dict[str, dask.array.Array], levels: np.ndarray, block: int, tile: Tile) -> dict[str, Any]:
+    """The chunks that a tile needs at one chunk of time: of `z`, only up to the first level above its highest site."""
+    keys: dict[str, Any] = {
+        name: (array.name, block, *(0,) * (array.ndim - 3), *tile.position) for name, array in arrays.items()
+    }
+    tops = levels[np.cumsum(arrays["z"].chunks[1]) - 1]
+    needed = 1 + (tops[:-1] > _LOWEST_PRESSURE * standard_pressure(tile.highest)).sum()
+    return keys | {"z": [(arrays["z"].name, block, level, *tile.position) for level in range(needed)]}
 
 
 def _graph(cube: xr.Dataset, probes: Probes, out: np.ndarray | None) -> dask.array.Array:
     """For each chunk of time, a task evaluates each tile's probes, and one blends them, into `out` if it is given."""
-    t, q, z = (cube.variables[name].data for name in ("t", "q", "z"))
-    labels, name = cube.coords.to_dataset(), unique_name("integrated")
-    tops = labels["level"].values[np.cumsum(z.chunks[1]) - 1]
+    arrays = {str(name): variable.data for name, variable in cube.data_vars.variables.items()}
+    labels, quantities, name = cube.coords.to_dataset(), _quantities(cube), unique_name("integrated")
     tasks: dict[Any, tuple] = {}
-    for block, (steps,) in enumerate(dask.array.core.slices_from_chunks(t.chunks[:1])):
+    for block, (steps,) in enumerate(dask.array.core.slices_from_chunks(arrays["t"].chunks[:1])):
         evaluated = [(f"probes-{name}", block, *tile.position) for tile in probes.tiles]
         for key, tile in zip(evaluated, probes.tiles):
-            # The geopotential is needed only as far as the first level above the highest target.
-            needed = 1 + (tops[:-1] > _LOWEST_PRESSURE * standard_pressure(tile.highest)).sum()
-            lower = [(z.name, block, level, *tile.position) for level in range(needed)]
-            chunks = (t.name, block, 0, *tile.position), (q.name, block, 0, *tile.position), lower
-            tasks[key] = partial(_evaluate, labels, steps, tile), *chunks
-        tasks[name, 0, block, 0] = partial(_blend, probes, None if out is None else out[:, steps]), evaluated
-    graph = HighLevelGraph.from_collections(name, tasks, [t, q, z])
-    shape = (len(QUANTITIES),), t.chunks[0], (len(probes.numbers),)
+            chunks = _chunk_keys(arrays, labels.variables["level"].values, block, tile)
+            tasks[key] = partial(_evaluate, labels, steps, tile, list(chunks)), *chunks.values()
+        tasks[name, 0, block, 0] = (
+            partial(_blend, probes, quantities, None if out is None else out[:, steps]),
+            evaluated,
+        )
+    graph = HighLevelGraph.from_collections(name, tasks, list(arrays.values()))
+    shape = (len(quantities),), arrays["t"].chunks[0], (len(probes.numbers),)
     return dask.array.Array(graph, name, shape, meta=np.empty((0, 0, 0), np.float32))
 
 
 def _labelled(cube: xr.Dataset, values: np.ndarray | dask.array.Array) -> xr.DataArray:
-    coordinates = cube["time"].coords.assign(quantity=list(QUANTITIES))
+    coordinates = cube["time"].coords.assign(quantity=_quantities(cube))
     return xr.DataArray(values, coordinates, ("quantity", "time", "target"))
 
 
@@ -106,7 +135,7 @@ def no_values(targets: Targets) -> xr.DataArray:
     origin = {name: ("time", np.empty(0, variable.dtype)) for name, variable in ORIGIN.items()}
     names = {"input": ("time", np.empty(0, object)), "cube": ("time", np.empty(0, int))}
     labels = xr.Dataset(coords={"time": np.empty(0, "M8[ns]")} | origin | names)
-    return _labelled(labels, np.empty((len(QUANTITIES), 0, targets.size), np.float32))
+    return _labelled(labels, np.empty((len(_quantities(labels)), 0, targets.size), np.float32))
 
 
 def integrate_cube(cube: xr.Dataset, targets: Targets) -> xr.DataArray:
@@ -123,7 +152,7 @@ def _in_memory(cube: xr.Dataset, targets: Targets) -> np.ndarray:
     except InputError as error:
         name = cube["input"].values[0]
         raise UnusableStepsError(error, name, cube["time"].values[cube["input"].values == name]) from error
-    out = np.empty((len(QUANTITIES), cube.sizes["time"], targets.size), np.float32)
+    out = np.empty((len(_quantities(cube)), cube.sizes["time"], targets.size), np.float32)
     if probes.tiles:
         _graph(cube, probes, out).persist(scheduler=scheduler())
     else:

@@ -70,7 +70,7 @@ def _disagreements(taken: xr.DataArray, rival: xr.DataArray) -> Iterator[Unusabl
     if not taken.sizes["time"]:
         return
     apart = computed(abs(taken - rival).fillna(0).max("target"))
-    excess = apart / xr.DataArray([each.tolerance for each in QUANTITIES.values()], dims="quantity")
+    excess = apart / xr.DataArray([QUANTITIES[name].tolerance for name in apart["quantity"].values], dims="quantity")
     for step in np.flatnonzero(excess.max("quantity") > 1):
         name = str(excess.isel(time=step).idxmax("quantity").item())
         first, second, time = taken["input"].values[step], rival["input"].values[step], taken["time"].values[step]
@@ -104,7 +104,10 @@ def integrate_best(cubes: Sequence[xr.Dataset], targets: Targets, scratch: Path 
         taken = np.union1d(taken, values["time"].values)
     parts = [_steps(part, ~np.isin(part["time"].values, refused)) for part in parts]
     parts = [part for part in parts if part.sizes["time"]]
-    return Integrated(_in_order(parts) if parts else no_values(targets), faults)
+    if not parts:
+        return Integrated(no_values(targets), faults)
+    quantities = max((part["quantity"].values for part in parts), key=len)  # some sources may lack the screen level
+    return Integrated(_in_order([part.reindex(quantity=quantities, copy=False) for part in parts]), faults)
 
 
 def _own_nodes(cube: xr.Dataset) -> Targets:

@@ -11,7 +11,7 @@ import xarray as xr
 
 from tmgrid.core.errors import InputError
 from tmgrid.integration.targets import Targets
-from tmgrid.physics.column import describe_sites
+from tmgrid.physics.constants import STANDARD_GRAVITY
 from tmgrid.physics.heights import standard_pressure
 from tmgrid.sources.weather.field import covering_corners
 
@@ -53,11 +53,12 @@ def _place_probes(cube: xr.Dataset, targets: Targets) -> Probes:
     chunk = down * len(column_edges) + across
     order = np.lexsort((within, chunk))
 
-    sites = describe_sites(targets.lat, targets.height, targets.constants)
+    sites = targets.sites()
     tiles = []
     for members in np.split(order, np.flatnonzero(np.diff(chunk[order])) + 1) if len(order) else []:
         position = int(down[members[0]]), int(across[members[0]])
-        tiles.append(Tile(position, within[members], sites[owners[members]], targets.height[owners[members]].max()))
+        own_sites = sites[owners[members]]
+        tiles.append(Tile(position, within[members], own_sites, own_sites["high"].max() / STANDARD_GRAVITY))
     numbers = np.zeros(used.shape, np.int32)
     numbers[used] = np.argsort(order)
     weights = np.where(used, corners.weights, 0)

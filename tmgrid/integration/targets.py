@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from tmgrid.physics.column import describe_sites
 from tmgrid.physics.constants import Refractivity
+from tmgrid.physics.secant import secant_offsets
+
+_SIDES = ("below", "above")
 
 
 def level_surface(cube: xr.Dataset, height: float) -> xr.DataArray:
@@ -26,7 +30,8 @@ class Targets:
     Parameters
     ----------
     heights : mapping of name to DataArray
-        Metres above the geoid, with the coordinates `lat` and `lon`.
+        Metres above the geoid, with the coordinates `lat` and `lon`. The coordinates `below` and `above` may say
+        between which offsets the rates of change with height are taken.
     constants : Refractivity
     required : names
         The sets that the weather must cover. Other places outside it get NaN.
@@ -42,8 +47,19 @@ class Targets:
         self.probes: dict[object, Any] = {}  # by weather grid, since day after day has the same
 
     def _flat(self, coordinate: str) -> np.ndarray:
-        parts = (each[coordinate].variable.set_dims(each.sizes).values.ravel() for each in self.heights.values())
-        return np.concatenate(list(parts), dtype=float)
+        parts = []
+        for height in self.heights.values():
+            values = height.coords.variables.get(coordinate, xr.Variable((), np.nan))
+            parts.append(values.set_dims(height.sizes).values.ravel())
+        return np.concatenate(parts, dtype=float)
+
+    def sites(self) -> np.ndarray:
+        """What the column kernel needs to know of each place."""
+        offsets = secant_offsets(self.height)
+        for side, usual in offsets.items():
+            stated = self._flat(side)
+            offsets[side] = np.where(np.isnan(stated), usual, stated)
+        return describe_sites(self.lat, self.height, self.constants, **offsets)
 
     @cached_property
     def lat(self) -> np.ndarray:
@@ -84,7 +100,6 @@ class Targets:
         height = self.heights[name]
         data = values.data[..., self.spans[name]].reshape(*values.shape[:-1], *height.shape)
         variable = xr.Variable((*values.dims[:-1], *height.dims), data)
-        coordinates = xr.Coordinates(
-            {**values.coords.variables, **height.coords.variables}, {**values.xindexes, **height.xindexes}
-        )
+        own = {name: each for name, each in height.coords.variables.items() if name not in _SIDES}
+        coordinates = xr.Coordinates({**values.coords.variables, **own}, {**values.xindexes, **height.xindexes})
         return xr.DataArray(variable, coordinates)

@@ -24,12 +24,20 @@ from tmgrid.nightly.stage_day import DayInStore, StagedGrid
 from tmgrid.nightly.tm_models import GridModel
 from tmgrid.output.product import Product
 from tmgrid.physics.constants import Refractivity
+from tmgrid.physics.secant import secant_offsets
+from tmgrid.sources.terrain.relief import relief_moments
 from tmgrid.sources.weather.field import UnusableStepsError
 from tmgrid.sources.weather.file_cubes import open_cubes
 from tmgrid.storage import series
 from tmgrid.storage.commit import new_stage
 
 _STATIONS = "stations"
+
+
+def _nodes(product: Product) -> xr.DataArray:
+    store = product.store
+    offsets = secant_offsets(store.height, relief_moments(store.lat, store.lon, product.grid.step))
+    return store.node_heights().assign_coords({side: (("lat", "lon"), each) for side, each in offsets.items()})
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class JobSetup:
 
     @cached_property
     def targets(self) -> Targets:
-        grids = {product.grid.label: product.store.node_heights() for product in self.products}
+        grids = {product.grid.label: _nodes(product) for product in self.products}
         return Targets(grids | {_STATIONS: self.stations.sortby("lat")}, self.constants, required=list(grids))
 
     @property

@@ -12,7 +12,7 @@ import xarray as xr
 from tmgrid.core.origin import rank_of
 from tmgrid.core.parallel import computed, run_all
 from tmgrid.core.period import DAY
-from tmgrid.core.variables import ORIGIN, QUANTITIES, describe
+from tmgrid.core.variables import ORIGIN, describe
 from tmgrid.integration import integrate
 from tmgrid.nightly.tm_models import GridModel
 from tmgrid.output.exports import day_batch
@@ -63,7 +63,11 @@ class DayInStore:
     def _store_to_be(self) -> Store:
         times = self._new["time"].values.astype("M8[m]")
         store = self._stored.with_steps(times, {name: self._new[name].values for name in ORIGIN})
-        variables = [*store.variables, *QUANTITIES, *(model.variable for model in self._models)]
+        variables = [
+            *store.variables,
+            *self._new["quantity"].values.tolist(),
+            *(model.variable for model in self._models),
+        ]
         return dataclasses.replace(store, variables=ordered(variables))
 
     def _with_new_steps(self, window: Window) -> dict[str, np.ndarray]:

@@ -13,6 +13,7 @@ import numpy as np
 from tmgrid.core.errors import InputError, RecipeError, TmgridError
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import load_recipe
+from tmgrid.core.variables import VARIABLES
 from tmgrid.models.tm import files
 from tmgrid.models.tm.family import Readings
 from tmgrid.models.tm.model import TmModel
@@ -81,6 +82,8 @@ def _wanted(recipe: BuildRecipe) -> list[_Wanted]:
             names = _trained_by(choice.recipe, choice.name)
             wanted += [_Wanted(name, _kept(recipe) / f"{name}.nc", choice.recipe) for name in names]
     names = [model.name for model in wanted]
+    if taken := [name for name in names if f"tm_{name}" in VARIABLES]:
+        raise RecipeError(f"{recipe.path}: tm_models: tm_{taken[0]} is a variable already; give the model another name")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise RecipeError(f"{recipe.path}: tm_models: two models would both be tm_{min(repeated)}")
     return wanted

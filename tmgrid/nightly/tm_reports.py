@@ -11,6 +11,7 @@ from tmgrid.core.origin import Status
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import DAY
 from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.variables import QUANTITIES
 from tmgrid.output.freshness import ExportFolder
 from tmgrid.storage.files import read_json, write_json
 from tmgrid.storage.records import digest
@@ -60,7 +61,7 @@ def _write(recipe: BuildRecipe, grid: Grid, store: Store, revisions: dict[np.dat
 
 
 def _models(store: Store) -> list[str]:
-    return [name for name in store.variables if name.startswith("tm_")]
+    return [name for name in store.variables if name not in QUANTITIES]
 
 
 def update_reports(recipe: BuildRecipe, grid: Grid) -> None:

@@ -9,31 +9,46 @@ Tm is that of Davis et al. (1985), and ZHD that of Saastamoinen (1972); the form
 Pressures are in hPa and run from the ground up.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmgrid.core.variables import QUANTITIES
+from tmgrid.core.variables import COLUMN, QUANTITIES
 from tmgrid.physics import heights
-from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, LAPSE_RATE, STANDARD_GRAVITY, Refractivity
+from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, GRAVITY_FALL, LAPSE_RATE, STANDARD_GRAVITY, Refractivity
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.physics.jit import inline, kernel
 
 RESULT = np.dtype([(name, np.float32) for name in QUANTITIES])
-# What the kernel needs of a target, worked out once. ZWD is `wet_a` A + `wet_b` B.
-SITE = np.dtype([(name, float) for name in ("geopotential", "inverse_g", "zhd_per_hpa", "wet_a", "wet_b")])
+# What the kernel needs of a target, worked out once. ZWD is `wet_a` A + `wet_b` B. The rates of change are taken
+# between the geopotentials `low` and `high`, which are `span` metres apart.
+SITE = np.dtype(
+    [(name, float) for name in ("geopotential", "inverse_g", "zhd_per_hpa", "wet_a", "wet_b", "low", "high", "span")]
+)
 
 Record = Any  # an element of a `RESULT` or `SITE` array
 Real = Any  # float32 in the loops over columns, so that they vectorise widely, and float64 elsewhere
 Pair = tuple[np.ndarray, np.ndarray]  # at the bottom and the top of a layer
 Floats = tuple[float, float]  # likewise, in one column
 _DEEPEST = 2500 * STANDARD_GRAVITY  # under the lowest level; more is too far to extrapolate, or a fill value
-_STRIP = 1040  # columns whose running sums stay in the processor's cache
+_STRIP = 520  # columns whose running sums stay in the processor's cache
+_LARGEST_SCALE = 50_000.0  # m, for air with next to no vapour in it
+
+
+class Air(NamedTuple):
+    """The state at one height, and A and B above it, times sea-level gravity."""
+
+    a: float
+    b: float
+    p: float
+    t: float
+    q: float
 
 
 @inline
-def _fill_result(result: Record, site: Record, a: float, b: float, ps: float, ts: float, qs: float) -> None:
-    """Each quantity's formula. `a` and `b` are A and B times sea-level gravity; the others hold at the target."""
+def _fill_result(result: Record, site: Record, air: Air) -> None:
+    """Each quantity's formula."""
+    a, b, ps, ts, qs = air
     if np.isnan(a + b + ps):  # part of a column gives no quantity at all
         a = b = ps = ts = qs = np.nan
     zhd = site.zhd_per_hpa * ps
@@ -46,6 +61,16 @@ def _fill_result(result: Record, site: Record, a: float, b: float, ps: float, ts
     result.ts = ts
     result.es = qs * ps / (EPSILON + (1 - EPSILON) * qs)
     result.ps = ps
+
+
+@inline
+def _fill_rates(result: Record, site: Record, low: Air, high: Air) -> None:
+    """Tm changes in proportion to height, and the delays by a factor, from `low` to `high`."""
+    wet_ratio = (site.wet_a * low.a + site.wet_b * low.b) / (site.wet_a * high.a + site.wet_b * high.b)
+    wet_scale = site.span / np.log(np.float32(wet_ratio))
+    result.tm_lapse = 1000 * (low.a * high.b - high.a * low.b) / (low.b * high.b * site.span)
+    result.zhd_scale = site.span / (np.log(np.float32(low.p / high.p)) - GRAVITY_FALL * site.span)
+    result.zwd_scale = _LARGEST_SCALE if abs(wet_scale) > _LARGEST_SCALE else wet_scale
 
 
 @inline
@@ -86,20 +111,45 @@ def _virtual(t: float, q: float) -> float:
 
 
 @kernel
-def _add_layer(mass: Real, t: Pair, q: Pair, a: Pair, b: Pair) -> None:
+def _add_layer(mass: np.ndarray, t: Pair, q: Pair, a: Pair, b: Pair) -> None:
     """From a row of columns' A and B at a layer's top, those at its bottom."""
     one = np.float32(1)
     for i in range(len(t[0])):
-        da, db = _layer(mass, _usable_q(q[0][i]), _usable_q(q[1][i]), one / _usable_t(t[0][i]), one / t[1][i])
+        da, db = _layer(mass[i], _usable_q(q[0][i]), _usable_q(q[1][i]), one / _usable_t(t[0][i]), one / t[1][i])
         a[0][i], b[0][i] = a[1][i] + da, b[1][i] + db
 
 
+class _Strip(NamedTuple):
+    """Working arrays (level, column) for some neighbouring columns."""
+
+    p: np.ndarray
+    log_p: np.ndarray
+    weight: np.ndarray  # turns hPa in the layer below the level into mass
+    mass: np.ndarray  # of the layer above the level
+    a: np.ndarray
+    b: np.ndarray
+
+
 @kernel
-def _sum_from_top(mass: np.ndarray, t: np.ndarray, q: np.ndarray, first: int, a: np.ndarray, b: np.ndarray) -> None:
-    """A and B above every level of a strip of columns."""
+def _set_pressures(strip: _Strip, p: np.ndarray) -> None:
+    """`p` is (level, column), or has one column that stands for all."""
+    top = len(p) - 1
+    for k in range(top, -1, -1):
+        for i in range(p.shape[1]):
+            strip.p[k, i], strip.log_p[k, i] = p[k, i], np.log(np.float64(p[k, i]))
+            strip.weight[k, i] = _pascals_over_gravity((p[max(k - 1, 0), i] + p[k, i]) / 2)
+            strip.mass[k, i] = _above_top(p[k, i]) if k == top else strip.weight[k + 1, i] * (p[k, i] - p[k + 1, i])
+        for i in range(p.shape[1], strip.mass.shape[1]):
+            strip.mass[k, i] = strip.mass[k, 0]
+
+
+@kernel
+def _sum_from_top(strip: _Strip, t: np.ndarray, q: np.ndarray, first: int) -> None:
+    """A and B above every level of the strip that begins at column `first`."""
+    mass, a, b = strip.mass, strip.a, strip.b
     top, last = len(mass) - 1, min(first + _STRIP, t.shape[1])
     for i in range(last - first):
-        a[top, i] = mass[top] * _usable_q(q[top, first + i])
+        a[top, i] = mass[top, i] * _usable_q(q[top, first + i])
         b[top, i] = a[top, i] / _usable_t(t[top, first + i])
     for k in range(top - 1, -1, -1):
         t_layer, q_layer = (t[k, first:last], t[k + 1, first:last]), (q[k, first:last], q[k + 1, first:last])
@@ -110,8 +160,7 @@ def _sum_from_top(mass: np.ndarray, t: np.ndarray, q: np.ndarray, first: int, a:
 def _below_lowest(depth: float, p: float, t: float, q: float) -> tuple[float, float, float]:
     """Pressure, temperature and humidity at a geopotential `depth` under the lowest level."""
     ts = t + LAPSE_RATE / STANDARD_GRAVITY * depth
-    ps = p * np.exp(depth / (DRY_GAS_CONSTANT * _virtual((ts + t) / 2, q)))
-    return (ps if depth <= _DEEPEST else np.nan), ts, np.float64(q)
+    return p * np.exp(depth / (DRY_GAS_CONSTANT * _virtual((ts + t) / 2, q))), ts, np.float64(q)
 
 
 @inline
@@ -132,39 +181,60 @@ def _within_layer(
 
 @kernel
 def _integrate_levels(
-    p: np.ndarray, t: np.ndarray, q: np.ndarray, z: np.ndarray, columns: np.ndarray, sites: np.ndarray, out: np.ndarray
+    p: np.ndarray,
+    t: np.ndarray,
+    q: np.ndarray,
+    z: np.ndarray,
+    columns: np.ndarray,
+    sites: np.ndarray,
+    scaling: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    top = len(p) - 1
-    mass, log_p, weight = np.empty(len(p), np.float32), np.empty(len(p)), np.empty(len(p))
-    for k in range(top + 1):
-        log_p[k] = np.log(p[k])
-        weight[k] = _pascals_over_gravity((p[max(k - 1, 0)] + p[k]) / 2)  # of the layer below level k
-    for k in range(top):
-        mass[k] = weight[k + 1] * (p[k] - p[k + 1])
-    mass[top] = _above_top(p[top])
-    width = min(_STRIP, t.shape[2])
-    a, b = np.empty((len(p), width), np.float32), np.empty((len(p), width), np.float32)
+    shape = t.shape[1], min(_STRIP, t.shape[2])
+    single = np.empty((3, *shape), np.float32)
+    strip = _Strip(np.empty(shape), np.empty(shape), np.empty(shape), single[0], single[1], single[2])
+    level_p, log_p, weight, _, a, b = strip
+    varies, z_top = p.shape[2] > 1, z.shape[1] - 1
+    if not varies:
+        _set_pressures(strip, p[0])
+
+    def air_at(geopotential: float, step: int, c: int, i: int, lowest: int, k: int) -> tuple[Air, int]:
+        """In column `c`, which is `i` of the strip. Also the first level above it, which is no lower than `k`."""
+        while k < z_top and not z[step, k, c] > geopotential:
+            k += 1
+        j = i if varies else 0
+        t1, q1, z1 = _usable_t(t[step, k, c]), _usable_q(q[step, k, c]), z[step, k, c]
+        if not z1 > geopotential:
+            ps = ts = qs = np.nan
+        elif k == lowest:
+            ps, ts, qs = _below_lowest(z1 - geopotential, level_p[k, j], t1, q1)
+        else:
+            t0, q0, z0 = _usable_t(t[step, k - 1, c]), _usable_q(q[step, k - 1, c]), z[step, k - 1, c]
+            pressures, log_ratio = (level_p[k - 1, j], level_p[k, j]), log_p[k - 1, j] - log_p[k, j]
+            ps, ts, qs = _within_layer(geopotential - z0, z1 - z0, log_ratio, pressures, (t0, t1), (q0, q1))
+        da, db = _layer(weight[k, j] * (ps - level_p[k, j]), qs, q1, 1 / ts, 1 / t1)
+        factor = scaling[step, c] if scaling.size else 1.0
+        return Air(factor * (a[k, i] + da), factor * (b[k, i] + db), ps, ts, qs), k
+
     for step in range(len(t)):
         first = -_STRIP
         for n in range(len(columns)):
-            c, site = columns[n], sites[n]
+            c, site, result = columns[n], sites[n], out[step, n]
             if not first <= c < first + _STRIP:
                 first = c
-                _sum_from_top(mass, t[step], q[step], first, a, b)
-            k = 0  # the first level above the target
-            while k < z.shape[1] - 1 and not z[step, k, c] > site.geopotential:
-                k += 1
-            t1, q1, z1 = _usable_t(t[step, k, c]), _usable_q(q[step, k, c]), z[step, k, c]
-            if not z1 > site.geopotential:
-                ps = ts = qs = np.nan
-            elif k == 0:
-                ps, ts, qs = _below_lowest(z1 - site.geopotential, p[0], t1, q1)
-            else:
-                t0, q0, z0 = _usable_t(t[step, k - 1, c]), _usable_q(q[step, k - 1, c]), z[step, k - 1, c]
-                rise, log_ratio = site.geopotential - z0, log_p[k - 1] - log_p[k]
-                ps, ts, qs = _within_layer(rise, z1 - z0, log_ratio, (p[k - 1], p[k]), (t0, t1), (q0, q1))
-            da, db = _layer(weight[k] * (ps - p[k]), qs, q1, 1 / ts, 1 / t1)
-            _fill_result(out[step, n], site, a[k, c - first] + da, b[k, c - first] + db, ps, ts, qs)
+                if varies:
+                    _set_pressures(strip, p[step, :, first : first + _STRIP])
+                _sum_from_top(strip, t[step], q[step], first)
+            lowest = 0  # some models mask the levels under their ground
+            while lowest < z_top and np.isnan(t[step, lowest, c] + q[step, lowest, c] + z[step, lowest, c]):
+                lowest += 1
+            low, k = air_at(site.low, step, c, c - first, lowest, lowest)
+            air, k = air_at(site.geopotential, step, c, c - first, lowest, k)
+            high, k = air_at(site.high, step, c, c - first, lowest, k)
+            if z[step, lowest, c] - site.geopotential > _DEEPEST:
+                air = low = Air(np.nan, np.nan, np.nan, np.nan, np.nan)
+            _fill_result(result, site, air)
+            _fill_rates(result, site, low, high)
 
 
 @kernel
@@ -181,14 +251,18 @@ def _integrate_profiles(
             mass = _pascals_over_gravity((p[k] + p[k + 1]) / 2) * (p[k] - p[k + 1])
             da, db = _layer(mass, _usable_q(q[k]), _usable_q(q[k + 1]), 1 / _usable_t(t[k]), 1 / t[k + 1])
             a, b = a + da, b + db
-        _fill_result(out[n], sites[n], a, b, p[ground], t[ground], _usable_q(q[ground]))
+        _fill_result(out[n], sites[n], Air(a, b, p[ground], t[ground], np.float64(_usable_q(q[ground]))))
 
 
-def describe_sites(lat: np.ndarray, height: np.ndarray, constants: Refractivity) -> np.ndarray:
-    """A `SITE` for each latitude in degrees and height in metres above the geoid."""
+def describe_sites(
+    lat: np.ndarray, height: np.ndarray, constants: Refractivity, below: Any = 0.0, above: Any = 0.0
+) -> np.ndarray:
+    """A `SITE` for each latitude in degrees and height in metres. Its rates are from `below` it to `above` it."""
     lat, height = np.asarray(lat, float), np.asarray(height, float)
     sites = np.empty(len(lat), SITE)
-    sites["geopotential"] = heights.geopotential(lat, height)
+    offsets = np.array(np.broadcast_arrays(height - below, height, height + above))
+    sites["low"], sites["geopotential"], sites["high"] = heights.geopotential(lat, offsets)
+    sites["span"] = below + above
     sites["inverse_g"] = 1 / heights.normal_gravity(lat)
     sites["zhd_per_hpa"] = hydrostatic_delay_per_hpa(lat, height, constants)
     sites["wet_a"], sites["wet_b"] = wet_delay_coefficients(constants)
@@ -203,23 +277,28 @@ def integrate_levels(
     geopotential: np.ndarray,
     columns: np.ndarray,
     sites: np.ndarray,
+    scaling: np.ndarray | None = None,
 ) -> np.ndarray:
     """Integrate a weather model's columns upward from sites that stand in them.
 
     Parameters
     ----------
-    pressure : (level,) in hPa
+    pressure : (level,) in hPa, or (step, level, column) on model levels
     temperature, humidity, geopotential : float32 (step, level, column) in K, kg/kg and m2/s2
-        The geopotential may stop at any level above the highest site.
+        The geopotential may stop at any level above the highest site. Levels under the ground may be NaN.
     columns, sites : (site,)
         Each site's column, best in ascending order, and its entry from `describe_sites`.
+    scaling : (step, column), optional
+        A factor for the water in each column.
 
     Returns
     -------
     A `RESULT` for each (step, site).
     """
     out = np.empty((len(temperature), len(sites)), RESULT)
-    _integrate_levels(pressure, temperature, humidity, geopotential, columns, sites, out)
+    pressure = np.ascontiguousarray(pressure if pressure.ndim == 3 else pressure[None, :, None], np.float32)
+    scaling = np.empty((0, 0), np.float32) if scaling is None else scaling
+    _integrate_levels(pressure, temperature, humidity, geopotential, columns, sites, scaling, out)
     return out
 
 
@@ -245,7 +324,7 @@ def integrate_profiles(
 
     Returns
     -------
-    A record for each profile, with a float64 field for each quantity.
+    A record for each profile, with a float64 field for each quantity of `core.variables.COLUMN`.
 
     Examples
     --------
@@ -258,4 +337,4 @@ def integrate_profiles(
     """
     out = np.full(len(lat), np.nan, [(name, float) for name in QUANTITIES])
     _integrate_profiles(starts, pressure, temperature, humidity, describe_sites(lat, height, constants), out)
-    return out
+    return out[list(COLUMN)]

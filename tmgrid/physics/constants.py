@@ -7,6 +7,7 @@ VAPOUR_GAS_CONSTANT = 461.52
 EPSILON = DRY_GAS_CONSTANT / VAPOUR_GAS_CONSTANT
 STANDARD_GRAVITY = 9.80665
 LAPSE_RATE = 0.0065
+GRAVITY_FALL = 0.28e-6  # per metre of height, as a share of the gravity in the air above
 ZERO_CELSIUS = 273.15
 
 

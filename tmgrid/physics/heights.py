@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tmgrid.physics.constants import GRAVITY_FALL
+
 
 def normal_gravity(lat: np.ndarray) -> np.ndarray:
     """Gravity at sea level in m/s2, by Somigliana's formula: ge (1 + k sin2 lat) / sqrt(1 - e2 sin2 lat).
@@ -39,7 +41,7 @@ def column_gravity(lat: np.ndarray, height: np.ndarray) -> np.ndarray:
     >>> round(column_gravity(45, 1000).item(), 4)
     9.7813
     """
-    return 9.784 * (1 - 0.00266 * np.cos(2 * np.radians(lat)) - 0.28e-6 * height)
+    return 9.784 * (1 - 0.00266 * np.cos(2 * np.radians(lat)) - GRAVITY_FALL * height)
 
 
 def standard_pressure(height: np.ndarray | float) -> np.ndarray:

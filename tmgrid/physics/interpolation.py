@@ -42,3 +42,19 @@ def bilinear_corners(grid_lat: np.ndarray, grid_lon: np.ndarray, lat: np.ndarray
     rows, north = _neighbours(parallels, lat, 1.9 * np.median(np.diff(parallels)) if len(parallels) > 1 else 0)
     weights = (north[:, :, None] * east[:, None, :]).reshape(-1, 4)
     return Corners(lat_order[rows].repeat(2, axis=1), np.tile(lon_order[columns], 2), weights)
+
+
+def across_poles(grid_lat: np.ndarray, grid_lon: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> Corners:
+    """As `bilinear_corners`, but a pole has one value, which a global grid's last row is interpolated across."""
+    lon = np.where(np.abs(lat) > 90 - _ON_NODE, grid_lon[0], lon)
+    corners = bilinear_corners(grid_lat, grid_lon, lat, lon)
+    last = np.where(lat > 0, grid_lat.max(), -grid_lat.min())
+    in_cap = (np.abs(lat) > last + _ON_NODE) & np.isfinite(corners.weights).all(axis=1)
+    if in_cap.any():
+        beyond = ((np.abs(lat) - last) / (2 * (90 - last)))[in_cap, None]
+        sides = [bilinear_corners(grid_lat, grid_lon, lat[in_cap], lon[in_cap] + turn) for turn in (0, 180)]
+        for side, share, places in zip(sides, (1 - beyond, beyond), (slice(0, 2), slice(2, 4))):
+            in_row = np.argsort(-side.weights, axis=1)[:, :2]
+            for whole, part in zip(corners, side._replace(weights=side.weights * share)):
+                whole[in_cap, places] = np.take_along_axis(part, in_row, axis=1)
+    return corners

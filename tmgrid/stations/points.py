@@ -7,7 +7,7 @@ import xarray as xr
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import DAY, Period, day_of, now
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.variables import QUANTITIES
+from tmgrid.core.variables import COLUMN
 from tmgrid.physics.slab import FARTHEST, carrying_error
 from tmgrid.stations.series import METHOD_NAMES, station_series
 from tmgrid.stations.stored import monthly_accuracy
@@ -52,7 +52,7 @@ def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) ->
     rows = stations.take(np.arange(len(stations)).repeat(len(times))).reset_index(drop=True)
     carried = column(series["carried"])
     usable = np.where(column(series["status"]) != 0, carried, np.nan)
-    results = {name: column(series[name]) for name in QUANTITIES} | {
+    results = {name: column(series[name]) for name in COLUMN} | {
         "status": column(series["status"]),
         "method": words(column(series["method"]), METHOD_NAMES),
         "height_carried": carried,

@@ -12,7 +12,7 @@ import numpy as np
 from tmgrid.core.errors import DamagedProductError
 from tmgrid.core.layout import Layout
 from tmgrid.core.parallel import run_all
-from tmgrid.core.variables import QUANTITIES
+from tmgrid.core.variables import COLUMN
 from tmgrid.storage.commit import commit, new_stage
 from tmgrid.storage.files import write_files
 from tmgrid.storage.metadata import FORMAT_VERSION
@@ -28,7 +28,7 @@ def _checksums(store: Store, day: np.datetime64) -> dict[str, list[int]]:
         for tile in store.tiles(store.whole).values():
             try:
                 values = store.read(name, day, tile)
-                is_sound = name not in QUANTITIES or not np.isnan(values[status != 0]).any()
+                is_sound = name not in COLUMN or not np.isnan(values[status != 0]).any()
             except DamagedProductError:
                 is_sound = False
             checksums[name].append(checksum(values, status) if is_sound else _NEVER_MATCHES)

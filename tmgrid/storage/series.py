@@ -52,6 +52,7 @@ def on_steps(series: xr.Dataset, times: np.ndarray) -> xr.Dataset:
 
 def as_series(values: xr.DataArray, times: np.ndarray | None = None) -> xr.Dataset:
     """From values (quantity, time, station) and their origin. A station without values has no origin either."""
+    values = values.reindex(quantity=list(QUANTITIES), copy=False)
     series = values.to_dataset("quantity").reset_coords(list(ORIGIN)).drop_vars(["input", "cube"], errors="ignore")
     has_data = series["tm"].notnull().variable
     series = series.assign({name: series[name].variable.where(has_data, each.missing) for name, each in ORIGIN.items()})

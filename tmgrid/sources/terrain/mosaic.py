@@ -134,4 +134,6 @@ def mean_heights(rasters: list[Raster], grid: Grid) -> np.ndarray:
         absent |= unknown & in_region if (unknown & in_region).any() else unknown
     if absent.any():
         raise mosaic.refusal(absent)
+    at_pole = np.abs(grid.lat) == 90  # one place, with one height
+    height[at_pole] = height[at_pole].mean(axis=1, keepdims=True)
     return np.ascontiguousarray(height, np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.origin import WeatherModel
-from tmgrid.physics.interpolation import Corners, bilinear_corners
+from tmgrid.physics.interpolation import Corners, across_poles
 
 AXES = ("time", "level", "lat", "lon")
 # What a column needs, and the kinds of field that supply it, best first.
@@ -92,7 +92,7 @@ def covering_corners(
     name: str, grid_lat: np.ndarray, grid_lon: np.ndarray, lat: np.ndarray, lon: np.ndarray, required: Any = ...
 ) -> Corners:
     """The weather's nodes around some places, of which the `required` must lie within it."""
-    corners = bilinear_corners(grid_lat, grid_lon, lat, lon)
+    corners = across_poles(grid_lat, grid_lon, lat, lon)
     if np.isnan(corners.weights[required]).any():
         raise InputError(
             f"{name}: does not cover the region: it spans {_extent(grid_lat, grid_lon)}, "

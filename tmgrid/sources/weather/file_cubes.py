@@ -22,7 +22,7 @@ from tmgrid.sources.weather.files import LocalCopy, WeatherFile, damage_reported
 from tmgrid.sources.weather.triples import find_triples
 
 Places = tuple[np.ndarray, np.ndarray]  # latitudes and longitudes, which need not pair up
-_LOWER_LEVELS = 400.0  # hPa
+_LOWER_LEVELS = 350.0  # hPa
 _OPEN_FILES = 8
 
 

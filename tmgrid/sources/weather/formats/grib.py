@@ -174,7 +174,7 @@ def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows
     shape = len(field.lat), len(field.lon)
     for number in np.flatnonzero(places["scale"] == 0):
         start, length, *_ = places[number]
-        values = _decode(content[start : start + length].tobytes()) if length else np.full(shape, np.nan)
+        values = _decode(content[start : start + length].tobytes()) if length else np.full(shape, np.inf)
         out[number] = values.reshape(shape, order="F" if field.address.columns_first else "C")[rows, columns]
     return out.reshape(len(times), len(levels), *out.shape[1:])
 
