@@ -231,7 +231,7 @@ def _integrate_levels(
             low, k = air_at(site.low, step, c, c - first, lowest, lowest)
             air, k = air_at(site.geopotential, step, c, c - first, lowest, k)
             high, k = air_at(site.high, step, c, c - first, lowest, k)
-            if z[step, lowest, c] - site.geopotential > _DEEPEST:
+            if z[step, lowest, c] - site.geopotential > _DEEPEST or np.isnan(air.a + air.b):
                 air = low = Air(np.nan, np.nan, np.nan, np.nan, np.nan)
             _fill_result(result, site, air)
             _fill_rates(result, site, low, high)

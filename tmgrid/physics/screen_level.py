@@ -16,7 +16,7 @@ def carry_screen_level(results: np.ndarray, sites: np.ndarray, surface: dict[str
     surface : arrays (step, site) by name
         `t2m` in K and `e2m` in hPa. The model's ground is at the geopotential `zs`, or else the pressure `sp`.
     """
-    t2m, e2m, zs, sp = (surface.get(name, np.float32(np.nan)) for name in ("t2m", "e2m", "zs", "sp"))
+    t2m, e2m, zs, sp = (surface.get(name, np.array(np.nan, np.float32)) for name in ("t2m", "e2m", "zs", "sp"))
     rise = (sites["geopotential"] - zs).astype(np.float32)
     with np.errstate(all="ignore"):
         if np.isnan(rise).any():

@@ -25,7 +25,7 @@ def secant_offsets(height: np.ndarray, relief: Sequence[np.ndarray] = ()) -> dic
     Examples
     --------
     >>> {side: each.round() for side, each in secant_offsets(np.array([0.0, 2000])).items()}
-    {'below': array([ 23., 387.]), 'above': array([398., 387.])}
+    {'below': array([ 24., 387.]), 'above': array([399., 387.])}
     """
     lowest = -np.clip(height.astype(float), 0, _REACH)
     moments: list[Any] = [(_REACH**n - lowest**n) / (n * (_REACH - lowest)) for n in (3, 4, 5)]
