@@ -18,7 +18,7 @@ COMMANDS = {
     "status": "Say what is final, preliminary and missing, and how much disk it takes.",
     "points": "Tm, delays and water vapour at stations' own positions and heights.",
     "pwv": "Turn GNSS zenith delays into precipitable water.",
-    "soundings": "Integrate radiosonde files from IGRA or Wyoming, a row per sounding.",
+    "soundings": "Integrate radiosonde files, a row per sounding.",
     "train": "Fit and evaluate the models of a training recipe.",
     "predict": "Add a model's Tm to a table of surface readings.",
     "init": "Copy the bundled recipes into a folder, ready to run.",

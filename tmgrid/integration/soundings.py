@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -13,6 +13,7 @@ import pandas as pd
 
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.parallel import run_all
+from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.physics.column import integrate_profiles
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
 from tmgrid.physics.heights import standard_pressure
@@ -57,11 +58,13 @@ def _integrate(profiles: Profiles, constants: Refractivity) -> pd.DataFrame:
     return table.assign(reason=np.where(screened.reason == "", reason, screened.reason))
 
 
-def _integrate_files(paths: list[Path], elevations: dict[str, float], constants: Refractivity) -> list[pd.DataFrame]:
+def _integrate_files(
+    paths: list[Path], read: Callable[[Path], Iterator[Profiles]], constants: Refractivity
+) -> list[pd.DataFrame]:
     tables, batch, levels = [], [], 0
     for path in paths:
         found = 0
-        for profiles in read_profiles(path, elevations):
+        for profiles in read(path):
             batch.append(profiles)
             found, levels = found + len(profiles.count), levels + len(profiles.pressure)
             if levels > _BATCH:
@@ -81,33 +84,51 @@ def _sorted_out(rows: pd.DataFrame) -> Soundings:
 
 
 def read_soundings(
-    paths: str | Path | Iterable[str | Path], *, constants: str = "bevis1994", station_list: str | Path | None = None
+    paths: str | Path | Iterable[str | Path],
+    *,
+    constants: str = "bevis1994",
+    station_list: str | Path | None = None,
+    options: TableOptions = DEFAULT_OPTIONS,
 ) -> Soundings:
     """Check radiosonde soundings, and integrate each from its surface up.
 
     Parameters
     ----------
     paths
-        Sounding files, or folders of them.
+        IGRA, Wyoming, BUFR or MICAPS files, tables of levels, or folders of them.
     constants
         The refractivity constants: `bevis1994`, `rueger2002` or `zhang`.
     station_list
         IGRA's, for heights that a file lacks. By default it is looked for beside the files.
+    options
+        What a table of levels does not say itself, such as its units or time zone.
 
     Returns
     -------
     Soundings
         A table of `station, time, lat, lon, height, ps, ts, es, tm, pwv, zhd, zwd, ztd`, with `time` the nominal
         hour in UTC, and the number of soundings rejected for each reason.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> levels = pd.DataFrame({"time": "2020-07-01", "pressure": [1000, 850, 700, 500, 400, 300]})
+    >>> levels["temperature"], levels["rh"] = [300, 291, 283, 268, 257, 242], 60
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     levels.to_csv(f"{folder}/59758.csv", index=False)
+    ...     table, rejected = read_soundings(folder)
+    >>> table[["station", "tm", "pwv"]].round(1)
+      station     tm   pwv
+    0   59758  286.7  40.9
     """
     if constants not in REFRACTIVITY:
         raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
     files = list_files([paths] if isinstance(paths, str | Path) else paths)
-    elevations = station_elevations(files, station_list)
+    read = partial(read_profiles, elevations=station_elevations(files, station_list), options=options)
     # Large files gain from threads. Small ones are bound by Python itself, and gain from sharing a batch.
     large = {path for path in files if path.is_file() and path.stat().st_size > 10**6}
     groups = [[path] for path in files if path in large] + [[path for path in files if path not in large]]
-    tasks = [partial(_integrate_files, group, elevations, REFRACTIVITY[constants]) for group in groups if group]
+    tasks = [partial(_integrate_files, group, read, REFRACTIVITY[constants]) for group in groups if group]
     tables = list(chain(*run_all(tasks))) or [_integrate(igra.parse(b""), REFRACTIVITY[constants])]
     soundings = _sorted_out(pd.concat(tables, ignore_index=True))
     soundings.table.attrs["refractivity_constants"] = constants

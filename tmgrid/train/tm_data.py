@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,15 +42,17 @@ def _place_names(lat: np.ndarray, lon: np.ndarray) -> list[str]:
     return [f"{abs(y):g}{'NS'[y < 0]}_{abs(x):g}{'EW'[x < 0]}" for y, x in zip(lat.tolist(), lon.tolist())]
 
 
-def _from_soundings(paths: Sequence[Path], attribution: str, station_list: Path | None = None) -> TrainingRows:
-    table, rejected = read_soundings(paths, station_list=station_list)
+def _from_soundings(paths: Sequence[Path], attribution: str, **how: Any) -> TrainingRows:
+    table, rejected = read_soundings(paths, **how)
     return TrainingRows(table, attribution, Counter({f"rejected: {why}": count for why, count in rejected.items()}))
 
 
 def _from_files(data: section.TrainingFiles, needed: Sequence[str]) -> TrainingRows:
     paths = matching_files(data.paths)
-    profiles = [path for path in paths if path.is_dir() or is_sounding_file(path)]
-    rows = _from_soundings(profiles, "", data.station_list) if profiles else TrainingRows(pd.DataFrame())
+    profiles = [path for path in paths if path.is_dir() or is_sounding_file(path, data.table)]
+    rows = TrainingRows(pd.DataFrame())
+    if profiles:
+        rows = _from_soundings(profiles, "", station_list=data.station_list, options=data.table)
     tables = [rows.table] if profiles else []
     for table in (read_table(path, needed, data.table) for path in paths if path not in profiles):
         if "station" not in table:

@@ -1,1 +1,1 @@
-"""Radiosonde soundings from IGRA 2 and the University of Wyoming."""
+"""Radiosonde soundings: a parser for each format, quality control, and downloads."""

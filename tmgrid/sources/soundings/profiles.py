@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+_STANDARD_LEVELS = (1000, 925, 850, 700)
+
 
 @dataclass(frozen=True)
 class Profiles:
@@ -18,7 +20,7 @@ class Profiles:
     elevation: np.ndarray  # the station's
     count: np.ndarray  # of levels
     # A value for each level
-    surface: np.ndarray  # bool
+    surface: np.ndarray  # bool; the first such level of a sounding counts
     pressure: np.ndarray  # hPa
     height: np.ndarray  # geopotential metres
     temperature: np.ndarray  # K
@@ -28,6 +30,11 @@ class Profiles:
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+def surface_flags(pressure: np.ndarray, temperature: np.ndarray) -> np.ndarray:
+    """For formats that mark no surface. They list standard levels that lie under the ground, with a height alone."""
+    return np.isfinite(pressure) & (np.isfinite(temperature) | ~np.isin(pressure, _STANDARD_LEVELS))
 
 
 def nominal_time(launch: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from tmgrid.core.errors import InputError
-from tmgrid.sources.archives import BLOCK, streams
-from tmgrid.sources.soundings import igra, wyoming_csv, wyoming_pages
+from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
+from tmgrid.sources.archives import BLOCK, Member, Stream, streams
+from tmgrid.sources.soundings import igra, level_tables, micaps, wyoming_csv, wyoming_pages
 from tmgrid.sources.soundings.profiles import Profiles
 
 STATION_LIST = "igra2-station-list.txt"
-MAX_WYOMING_TEXT = 64 * 10**6  # bytes; a decade of one station
+MAX_BYTES = 256 * 10**6  # of a file that is read whole, as all but IGRA's are
 _HEAD = 2**16  # a file's format shows within so many bytes
 
 
@@ -34,8 +35,8 @@ def _whole(label: str, blocks: Iterable[bytes]) -> bytes:
     text = bytearray()
     for block in blocks:
         text += block
-        if len(text) > MAX_WYOMING_TEXT:
-            raise InputError(f"{label}: is over the limit of {MAX_WYOMING_TEXT // 10**6} MB for this format; split it")
+        if len(text) > MAX_BYTES:
+            raise InputError(f"{label}: is over the limit of {MAX_BYTES // 10**6} MB for this format; split it")
     return bytes(text).removeprefix(codecs.BOM_UTF8)
 
 
@@ -67,24 +68,47 @@ def _named(profiles: Profiles, name: str) -> Profiles:
     return replace(profiles, station=np.array(stations, object))
 
 
-def read_profiles(path: Path, elevations: dict[str, float]) -> Iterator[Profiles]:
+def _parse_bufr(content: bytes) -> Iterator[Profiles]:
+    from tmgrid.sources.soundings import bufr  # late, as ecCodes is slow to load
+
+    return bufr.parse(content)
+
+
+# The formats that are read whole, by what shows in their first bytes.
+_PARSERS: dict[re.Pattern[bytes], Callable[[bytes], Iterable[Profiles]]] = {
+    re.compile(rb"(?s)BUFR...[\x02-\x04]"): _parse_bufr,
+    micaps.HEADER: micaps.parse,
+    wyoming_pages.TABLE_HEAD: wyoming_pages.parse,
+    wyoming_csv.HEADER: wyoming_csv.parse,
+}
+
+
+def _parser(first: bytes) -> Callable[[bytes], Iterable[Profiles]] | None:
+    return next((parser for pattern, parser in _PARSERS.items() if pattern.search(first, 0, _HEAD)), None)
+
+
+def _stream_profiles(stream: Stream, elevations: dict[str, float], options: TableOptions) -> Iterator[Profiles]:
+    first = next(stream.blocks, b"").removeprefix(codecs.BOM_UTF8)
+    blocks = chain([first], stream.blocks)
+    if igra.HEADER.search(first, 0, _HEAD):
+        for part in _igra_profiles(stream.label, _read_ahead(blocks)):
+            yield replace(part, elevation=np.array([elevations.get(each, np.nan) for each in part.station]))
+    elif parser := _parser(first):
+        content = _whole(stream.label, blocks)
+        try:
+            yield from parser(content)
+        except InputError as error:
+            raise InputError(f"{stream.label}: {error}") from None
+    elif level_tables.holds_levels(Member(stream.label, stream.name, first), options):
+        yield level_tables.parse(Member(stream.label, stream.name, _whole(stream.label, blocks)), options)
+    elif first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError(f"{stream.label}: is UTF-16 text; save it as UTF-8")
+
+
+def read_profiles(path: Path, elevations: dict[str, float], options: TableOptions) -> Iterator[Profiles]:
     """A file's soundings, some at a time. `elevations` are the heights of IGRA's stations."""
-    for label, name, rest in streams(path):
-        first = next(rest, b"").removeprefix(codecs.BOM_UTF8)
-        blocks = chain([first], rest)
-        if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise InputError(f"{label}: is UTF-16 text; save it as UTF-8")
-        if igra.HEADER.search(first, 0, _HEAD):
-            for part in _igra_profiles(label, _read_ahead(blocks)):
-                yield replace(part, elevation=np.array([elevations.get(each, np.nan) for each in part.station]))
-        elif wyoming_pages.TABLE_HEAD.search(first, 0, _HEAD):
-            yield from (_named(part, name) for part in wyoming_pages.parse(_whole(label, blocks)))
-        elif wyoming_csv.HEADER.search(first, 0, _HEAD):
-            text = _whole(label, blocks)
-            try:
-                yield from (_named(part, name) for part in wyoming_csv.parse(text))
-            except InputError as error:
-                raise InputError(f"{label}: {error}") from None
+    for stream in streams(path):
+        yield from (_named(part, stream.name) for part in _stream_profiles(stream, elevations, options))
 
 
 def read_station_list(path: Path) -> pd.DataFrame:
@@ -106,8 +130,13 @@ def station_elevations(files: list[Path], station_list: str | Path | None) -> di
     return read_station_list(Path(chosen)).height.to_dict() if chosen else {}
 
 
-def is_sounding_file(path: str | Path) -> bool:
+def is_sounding_file(path: str | Path, options: TableOptions = DEFAULT_OPTIONS) -> bool:
     """Whether `read_soundings` is the reader for this file, be it only the station list or a reply with no data."""
-    formats = (igra.HEADER, igra.STATION_ROW, wyoming_pages.TABLE_HEAD, wyoming_csv.HEADER, wyoming_pages.NO_DATA)
-    heads = (next(stream.blocks, b"").removeprefix(codecs.BOM_UTF8) for stream in streams(path))
-    return any(pattern.search(head, 0, _HEAD) for head in heads for pattern in formats)
+    patterns = (igra.HEADER, igra.STATION_ROW, wyoming_pages.NO_DATA, *_PARSERS)
+    for stream in streams(path):
+        first = next(stream.blocks, b"").removeprefix(codecs.BOM_UTF8)
+        if any(pattern.search(first, 0, _HEAD) for pattern in patterns):
+            return True
+        if level_tables.holds_levels(Member(stream.label, stream.name, first), options):
+            return True
+    return False

@@ -10,8 +10,7 @@ import numpy as np
 
 from tmgrid.core.errors import InputError
 from tmgrid.physics.constants import ZERO_CELSIUS
-from tmgrid.sources.soundings.profiles import Profiles, nominal_time
-from tmgrid.sources.soundings.wyoming_pages import surface_flags
+from tmgrid.sources.soundings.profiles import Profiles, nominal_time, surface_flags
 
 HEADER = re.compile(rb"(?i)dew[ _]point[ _]temperature[ _]C")
 
@@ -84,7 +83,6 @@ def parse(text: bytes) -> list[Profiles]:
     moved = (np.diff(launch) != np.timedelta64(0, "m")) | (lon[1:] != lon[:-1])
     begins = (abs(np.diff(launch)) >= np.timedelta64(1, "h")) | (moved & (np.diff(pressure) > 300))
     starts = np.flatnonzero(np.append(True, begins))
-    each = zip(np.split(pressure, starts[1:]), np.split(temperature, starts[1:]))
     profiles = Profiles(
         station=np.full(len(starts), "", object),
         time=nominal_time(launch[starts]),
@@ -92,7 +90,7 @@ def parse(text: bytes) -> list[Profiles]:
         lon=_first_known(lon, starts),
         elevation=np.full(len(starts), np.nan),
         count=np.diff(starts, append=len(launch)),
-        surface=np.concatenate([surface_flags(*levels) for levels in each]),
+        surface=surface_flags(pressure, temperature),
         pressure=pressure,
         height=height,
         temperature=temperature + ZERO_CELSIUS,

@@ -11,11 +11,10 @@ import numpy as np
 
 from tmgrid.physics.constants import ZERO_CELSIUS
 from tmgrid.sources.soundings.fixed_width import find_lines, read_numbers
-from tmgrid.sources.soundings.profiles import Profiles, nominal_time
+from tmgrid.sources.soundings.profiles import Profiles, nominal_time, surface_flags
 
 TABLE_HEAD = re.compile(rb"PRES\s{1,9}HGHT\s{1,9}TEMP\s{1,9}DWPT[^\r\n]{0,200}")
 NO_DATA = re.compile(rb"Can't get .{0,80} Observations at|Unable to retrieve the data for")
-STANDARD_LEVELS = (1000, 925, 850, 700)
 
 _MONTHS = [b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec"]
 _TITLE = re.compile(
@@ -30,12 +29,6 @@ _TITLE_PLACE = [re.compile(name + _NUMBER) for name in (rb"Latitude", rb"Longitu
 _FOOTER_PLACE = [re.compile(rb"Station " + name + _NUMBER) for name in (rb"latitude", rb"longitude", rb"elevation")]
 _TABLE_END = re.compile(rb"</(?:PRE|pre)|Station |Observations ")
 _TITLE_REACH = 1000  # bytes above its table
-
-
-def surface_flags(pressure: np.ndarray, temperature: np.ndarray) -> np.ndarray:
-    """Wyoming lists standard levels that lie under the ground, with a height alone. The surface is the next row."""
-    above_ground = np.isfinite(pressure) & (np.isfinite(temperature) | ~np.isin(pressure, STANDARD_LEVELS))
-    return above_ground & (np.cumsum(above_ground) == 1)
 
 
 def _time(title: re.Match[bytes] | None, footer: bytes) -> np.datetime64:
