@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from benchmarks import weather
 from benchmarks.harness import Case, command, python, scaled
 from benchmarks.products import each_added_day
 from tests.tm_rows import simulated_rows
+from tmgrid.core.parallel import run_all
 from tmgrid.models.optimisers import Steps
 from tmgrid.models.tm import ranges
 from tmgrid.models.tm.families import FAMILIES
@@ -24,6 +26,8 @@ from tmgrid.models.tm.fitting import fit_model
 from tmgrid.models.tm.model import POOLED, TmModel, table_readings
 from tmgrid.models.tm.networks import Misfit, PsoBp
 from tmgrid.sources import gpt3
+from tmgrid.storage.store import Store
+from tmgrid.train.tm_product import fit_harmonic
 
 _PANDAS_BEVIS = """import sys, pandas
 table = pandas.read_csv(sys.argv[1], parse_dates=["time"])
@@ -228,6 +232,53 @@ def _build(work: Path, real_data: Path) -> Case:
     )
 
 
+class _Year:
+    """A store's first day, read again for each day of a year. A real year would take 7 GB."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.variables = store, store.variables
+        self.lat, self.lon, self.height = store.lat, store.lon, store.height
+        self.times = np.arange("2021", "2022", np.timedelta64(60, "m"), "M8[m]")
+        self.status = np.ones(len(self.times))
+
+    def days(self) -> np.ndarray:
+        return self.times[::24]
+
+    def day_slice(self, day: np.datetime64) -> slice:
+        first = np.searchsorted(self.times, day)
+        return slice(first, first + 24)
+
+    def read(self, name: str, day: np.datetime64) -> np.ndarray:
+        return self._store.read(name, self._store.times[0])
+
+
+def _harmonic(work: Path) -> Case:
+    @cache
+    def year() -> Any:
+        (recipe := work / "day.yaml").write_text(
+            "name: day\nregion: {west: 70, east: 140, south: 0, north: 55}\nresolutions: [0.25]\n"
+            "time: {start: 2021-07-01T00:00, end: 2021-07-01T23:00, step: 1h}\nweather: {source: simulated}\n"
+            "terrain: {source: bundled}\noutput: {directory: day, formats: [zarr]}\n"
+        )
+        command("build", recipe)()
+        return _Year(Store.open(work / "day/0p25/tm.zarr"))
+
+    def read(days: np.ndarray) -> None:
+        for day in days:
+            year().read("tm", day)
+
+    return Case(
+        "harmonic: fit an hourly year of China at 0.25 degrees",
+        lambda: fit_harmonic(year(), "", [], 0),
+        "reading its Tm, on as many threads",
+        lambda: run_all([partial(read, days) for days in np.array_split(year().days(), 4)]),
+        faster=1 / 1.5,
+        prepare=year,
+        repeats=2,
+        note="one stored day stands for each of the year's",
+    )
+
+
 def _commands(work: Path, psobp: Path) -> Iterator[Case]:
     small, middle, large, out = (work / f"{name}.csv" for name in ("small", "middle", "large", "out"))
     rows = _rows(200_000).round(dict.fromkeys(["ts", "es", "ps", "tm", "pwv"], 2))
@@ -274,4 +325,5 @@ def cases(work: Path, real_data: Path) -> Iterator[Case]:
     yield from _grnn()
     yield _grid_day(psobp)
     yield _build(work, real_data)
+    yield _harmonic(work)
     yield from _commands(work, work / "psobp.nc")

@@ -1,6 +1,6 @@
 """The real columns and soundings that `anomaly` is fitted to, from the folder that TMGRID_TEST_DATA names."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import eccodes
@@ -14,7 +14,7 @@ from tmgrid.physics import humidity
 from tmgrid.physics.column import integrate_profiles
 from tmgrid.physics.constants import REFRACTIVITY, STANDARD_GRAVITY
 
-COLUMNS = ["time", "lat", "lon", "height", "ps", "ts", "es", "tm", "land"]
+COLUMNS = ["time", "lat", "lon", "height", "ps", "ts", "es", "tm"]
 GFS = {"GFS October": "gfs.grb", "GFS January": "gfs.t12z.pgrbf120.2p5deg.grib2"}
 REGIONS = {
     "East Asia": "china-12-levels/*.nc",
@@ -23,6 +23,7 @@ REGIONS = {
     "Arizona": "arizona/walnut_gulch_pl.nc",
     "Hainan": "hainan/hisy.nc",
 }
+WORLD = ("1989-01", "2005-08", "2006-06", "2020-11")  # each is one or two launch times
 STATIONS = {"Haikou": "wyoming/haikou*", "Brisbane": "wyoming/brisbane*", "Vienna": "igra/AUM*"}
 
 
@@ -86,7 +87,7 @@ def _era5(folder: Path, pattern: str) -> pd.DataFrame:
     return _from_levels(weather, pd.DataFrame(places))
 
 
-def _sets(folder: Path) -> Iterator[tuple[str, str, pd.DataFrame]]:
+def _column_sets(folder: Path) -> Iterator[tuple[str, str, pd.DataFrame]]:
     for name, file in GFS.items():
         path = folder / "other-weather" / file
         yield name, "2 m", (table := _gfs_from_the_ground(path))
@@ -94,14 +95,30 @@ def _sets(folder: Path) -> Iterator[tuple[str, str, pd.DataFrame]]:
     yield "ERA5 1959", "levels", _era5(folder, "era5_tl31_19590102T00.nc")
     for name, pattern in REGIONS.items():
         yield name, "regional", _era5(folder, pattern)
+
+
+def _sounding_sets(folder: Path) -> Iterator[tuple[str, str, pd.DataFrame]]:
     for name, pattern in STATIONS.items():
-        yield name, "soundings", read_soundings(sorted((folder / "soundings").glob(pattern))).table.assign(land=True)
+        yield name, "station", read_soundings(sorted((folder / "soundings").glob(pattern))).table
+    two = read_soundings(folder / "world-soundings/perth-san-diego.csv.gz").table
+    yield "Perth", "station", two[two["station"] == "94610"]
+    yield "San Diego", "station", two[two["station"] == "72293"]
+    for month in WORLD:
+        yield month, "world", read_soundings(folder / f"world-soundings/{month}.csv.gz").table
+
+
+def _joined(sets: Iterable[tuple[str, str, pd.DataFrame]]) -> pd.DataFrame:
+    """`source` names the file, station or date, and `kind` where its surface values come from."""
+    tables = [
+        table[COLUMNS].assign(source=source, kind=kind, station=table.get("station", ""), land=table.get("land", True))
+        for source, kind, table in sets
+    ]
+    return pd.concat(tables).dropna().query("abs(lat) < 90 or kind == 'world'").reset_index(drop=True)
 
 
 def real_rows(folder: Path) -> pd.DataFrame:
-    """`source` names the file or station, and `kind` where its surface values come from."""
-    tables = [table[COLUMNS].assign(source=source, kind=kind) for source, kind, table in _sets(folder)]
-    return pd.concat(tables).dropna().query("abs(lat) < 90").reset_index(drop=True)
+    """The soundings, and weather models' columns."""
+    return _joined([*_column_sets(folder), *_sounding_sets(folder)])
 
 
 def region_folds(rows: pd.DataFrame) -> np.ndarray:

@@ -52,7 +52,16 @@ _PIECES = [*"\n\r\t ,;:\"'#*-+./\\()[]{}&!%|<=?~\0", "", "\n\n", "0", "-1", "24"
 _PIECES += ["nan", "inf", "null", "true", "２", "²", "٣", "时", "\ufeff", "\u2028", "\xa0", "0001-01-01", "9999-12-31"]
 
 
+def damaged_bytes(content, random):
+    content = bytearray(content)
+    for _ in range(random.choice([1, 1, 2, 8])):
+        content[random.randrange(len(content))] = random.choice([0, 255, random.randrange(256)])
+    return bytes(content)
+
+
 def damaged(text, random):
+    if isinstance(text, bytes):
+        return damaged_bytes(text, random)
     for _ in range(random.choice([1, 1, 1, 2, 2, 3, 8])):
         parts = random.choice([list(text), re.split(r"(\W)", text), re.split(r"([\s,;])", text), text.splitlines(True)])
         if parts:

@@ -3,7 +3,7 @@
 import sys
 
 from tests import fuzzing
-from tests.soundings import csv, igra, levels, new_page, old_page, station_list
+from tests.soundings import bufr, csv, igra, level_table, levels, micaps, new_page, old_page, station_list
 from tmgrid import read_soundings
 from tmgrid.sources.soundings.read import read_station_list
 
@@ -22,6 +22,9 @@ PARSERS = {
     "igra-stations": (read_station_list, "list.txt", [_STATIONS]),
     "wyoming-pages": (_plausible, "a.html", [old_page(levels()), new_page(levels()) + old_page(levels(5))]),
     "wyoming-csv": (_plausible, "a.csv", [csv(levels()), csv(levels()).replace(",", ";") * 2]),
+    "bufr": (_plausible, "a.bufr", [bufr(levels()) * 2, bufr(levels(), stations=2)]),
+    "micaps": (_plausible, "a.000", [micaps(levels()), micaps(levels(5)) * 2]),
+    "levels": (_plausible, "a.csv", [level_table(levels()), level_table(levels()).replace(",", ";") * 2]),
 }
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+import eccodes
 import numpy as np
 
 TIME = datetime(2020, 7, 1, 0)
@@ -67,6 +68,45 @@ def csv(rows, time=TIME):
     return "".join(
         [f"{CSV_HEADER}\n", *(f"{time - timedelta(minutes=45)},110.2500,20.0000,{c}, 0.0, 50\n" for c in cells)]
     )
+
+
+def level_table(rows, time=TIME):
+    lines = (",".join("" if value is None else str(value) for value in row) for row in rows)
+    header = "station,time,lat,lon,pressure_hPa,height_m,temperature_C,dewpoint_C\n"
+    return header + "".join(f"59758,{time},20.0,110.25,{line}\n" for line in lines)
+
+
+def micaps(rows, time=TIME):
+    rows = [(p, None if z is None or n == 0 else z / 10, t, dew, 120, 5) for n, (p, z, t, dew) in enumerate(rows)]
+    lines = ["".join(f"{9999 if value is None else value:8}" for value in row) for row in rows]
+    local = time + timedelta(hours=8)
+    head = [f"diamond 5 {local:%y年%m月%d日%H时}温度对数压力图", f"{local:%y %m %d %H}   1"]
+    return "\n".join([*head, f"59758  110.25   20.00   65  {6 * len(rows)}", *lines]) + "\n"
+
+
+def bufr(rows, time=TIME, *, reverse=False, before=(), stations=1):
+    """WMO's template 309052, with one level of wind shear. `before` are descriptors of further readings."""
+    order = -1 if reverse else 1
+    p, z, t, dew = np.array(rows, float)[::order].T
+    launch, spare = time - timedelta(minutes=45), [250.0] * (len(before) // 2)
+    values = {key: [getattr(launch, key)] for key in ("year", "month", "day", "hour", "minute")}
+    values |= {"blockNumber": [59], "latitude": [20.0], "longitude": [110.25], "pressure": [*100 * p, 30000.0]}
+    values["extendedVerticalSoundingSignificance"] = [*[2**17 + 2**13, *[2**16] * (len(p) - 1)][::order], 0]
+    values["nonCoordinateGeopotentialHeight"] = list(z)
+    values |= {"airTemperature": [*spare, *t + 273.15], "dewpointTemperature": [*spare, *dew + 273.15]}
+    message = eccodes.codes_bufr_new_from_samples("BUFR4")
+    for key, value in {"dataCategory": 2, "numberOfSubsets": stations, "compressedData": 0}.items():
+        eccodes.codes_set(message, key, value)
+    eccodes.codes_set_array(message, "inputExtendedDelayedDescriptorReplicationFactor", [len(p)] * stations)
+    eccodes.codes_set_array(message, "inputDelayedDescriptorReplicationFactor", [1] * stations)
+    eccodes.codes_set_array(message, "unexpandedDescriptors", [*before, 309052])
+    eccodes.codes_set_array(message, "stationNumber", [758 + n for n in range(stations)])
+    for key, each in values.items():
+        eccodes.codes_set_array(message, key, np.array(each * stations, float))
+    eccodes.codes_set(message, "pack", 1)
+    content = eccodes.codes_get_message(message)
+    eccodes.codes_release(message)
+    return content
 
 
 FORMATS = [igra, old_page, new_page, csv]

@@ -30,6 +30,45 @@ def simulated_rows(stations=8, days=730, seed=0, step="12h"):
     return rows
 
 
+class KnownClimate:
+    """Stands in for a store whose Tm is known waves plus noise. Its last two days are forecasts, and far off."""
+
+    noise = 2.0
+    variables = ("tm", "tm_lapse")
+
+    def __init__(self, lat, lon, start, stop, step):
+        self.lat, self.lon, self.height = lat, lon, 200 * np.add.outer(np.arange(len(lat)) % 3, np.arange(len(lon)) % 4)
+        self.times = pd.date_range(start, stop, freq=step, inclusive="left").to_numpy("M8[m]")
+        self.status = np.where(self.times < self.times[-1] - np.timedelta64(2, "D"), 2, -1)
+
+    @staticmethod
+    def _year(time):
+        return 2 * np.pi * (1 + (time - time.astype("M8[Y]")) / np.timedelta64(1, "D")) / 365.25
+
+    def true_lapse(self, time):
+        return 5 - np.cos(self._year(time))
+
+    def true_tm(self, time, lat, lon, height):
+        year = self._year(time)
+        seasons = -0.3 * lat * np.cos(year - 0.4) + 1.5 * np.sin(2 * year)
+        day = 0.8 * np.cos(365.25 * year - 1)
+        return 290 - 0.5 * lat + 0.02 * lon + seasons + day - self.true_lapse(time) * height / 1000
+
+    def days(self):
+        return np.unique(self.times.astype("M8[D]")).astype("M8[m]")
+
+    def day_slice(self, day):
+        return slice(*np.searchsorted(self.times, [day, day + np.timedelta64(1, "D")]))
+
+    def read(self, name, day):
+        steps = self.day_slice(day)
+        time = self.times[steps, None, None]
+        if name == "tm_lapse":
+            return (self.true_lapse(time) + 0 * self.height).astype("f4")
+        tm = self.true_tm(time, self.lat[:, None], self.lon, self.height) + 50 * (self.status[steps, None, None] < 0)
+        return (tm + np.random.default_rng(steps.start).normal(0, self.noise, tm.shape)).astype("f4")
+
+
 def write_gpt3_grid(path, step=10):
     """A smooth climate in the layout of TU Wien's files. Tm is 290 - 0.4 |lat| + 0.01 lon - 5 cos(year)."""
     lon, lat = (

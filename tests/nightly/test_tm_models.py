@@ -71,7 +71,7 @@ def test_first_use_training_waits_for_data_survives_an_interruption_and_is_then_
     assert build(tmp_path, "train.yaml") == 75
     assert product(tmp_path).tm.notnull().all()
 
-    simulated_rows(4, step="97h").to_csv(tmp_path / "rows.csv", index=False)
+    simulated_rows(4, step="97h").assign(lat=30.5, lon=105).to_csv(tmp_path / "rows.csv", index=False)
     save = files.save_model
 
     def interrupted(model, *where):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+import yaml
 
 import tmgrid
 from tests import soundings
@@ -58,18 +59,74 @@ def test_train_then_predict(tmp_path):
         "by month",
         "black",
         "in PWV",
+        "against the integrated",
+        "against its latitude",
+        "against its height",
+        "bias and RMSE, over all",
     ):
         assert re.search(f'<img alt="[^"]*{subject}', page), subject
 
     assert main(["predict", str(out / "linear.nc"), str(tmp_path / "rows.csv"), "-o", str(tmp_path / "tm.csv")]) == 0
     table = pd.read_csv(tmp_path / "tm.csv", parse_dates=["time"])
-    assert list(table) == [*rows, "tm_model"]
+    assert list(table) == [*rows, "tm_model", "tm_model_sigma"]
     tested = table[(table.time.dt.year == 2016) & (table.station != "<b>海口")]
     score = metrics.set_index(["model", "test_set"]).loc["linear", "test_years"]
     assert (score.n, score.bias) == (len(tested), pytest.approx((tested.tm_model - tested.tm).mean(), abs=0.005))
     attrs = xr.load_dataset(out / "linear.nc").attrs
     assert attrs["training_end"].startswith("2015-12") and "test_stations" in attrs["scores"]
     assert attrs["rmse"] == pytest.approx(metrics.query("model == 'linear'").rmse.max(), abs=1e-3)
+    np.testing.assert_allclose(tested.tm_model_sigma, attrs["rmse"], atol=1e-3)
+
+
+def test_the_report_of_one_station_has_its_equation_and_no_map(tmp_path):
+    rows = simulated_rows(1, step="12h")
+    rows["tm"] = 50 + 0.8 * rows.ts
+    tmgrid.train_models(
+        write_training_recipe(tmp_path, rows, models=["linear", "harmonic"], report={"stations": ["s00"]})
+    )
+    page = (tmp_path / "trained/report.html").read_text()
+    assert re.search(r"Tm = (50|49\.99)\S* \+ (0\.8|0\.7999)\S* ts", page) and "Station S00" in page
+    assert "at each station." not in page and "leaves out, the daily wave" in page
+
+
+def test_a_test_station_that_quality_control_dropped_fails_nothing(tmp_path, no_report, caplog):
+    times = [datetime(2015, 1, 1) + timedelta(5 * day) for day in range(90)]
+    text = "".join(soundings.level_table(soundings.levels(15 + time.month), time) for time in times)
+    (tmp_path / "rows.csv").write_text(text + soundings.level_table(soundings.levels()[:5]).replace("59758", "54511"))
+    recipe = write_training_recipe(tmp_path, split={"test_years": [2016], "test_stations": [54511]})
+    assert set(tmgrid.train_models(recipe).test_set) == {"test_years"} and "54511 has no usable row" in caplog.text
+    rows = ROWS.assign(ts=ROWS.ts.mask(ROWS.station == "S02"))
+    metrics = tmgrid.train_models(write_training_recipe(tmp_path, rows, split={"test_stations": ["S02", "S03"]}))
+    assert metrics.stations[0] == 1
+
+
+def test_harmonic_from_a_product_fills_its_grid_and_is_mapped(tmp_path):
+    region = {"west": 108, "east": 112, "south": 28, "north": 31}
+    build = {"name": "small", "region": region, "resolutions": [1.0], "weather": {"source": "simulated"}}
+    build |= {
+        "terrain": {"source": "bundled"},
+        "time": {"start": "2020-01-01T00:00", "end": "2020-01-01T00:00", "step": "1h"},
+    }
+    (tmp_path / "demo.yaml").write_text(yaml.safe_dump(build | {"output": {"directory": "out", "formats": ["zarr"]}}))
+    assert main(["build", str(tmp_path / "demo.yaml")]) == 0
+    data = {"source": "product", "recipe": "demo.yaml", "places": 30}
+    recipe = write_training_recipe(tmp_path, data=data, split={"station_share": 0.2}, models=["harmonic"])
+    assert tmgrid.train_models(recipe).set_index("model").n["harmonic"] == 0  # it has seen every node
+    nodes = xr.open_zarr(tmp_path / "out/1p00/tm.zarr")[["tm", "height"]].to_dataframe().reset_index()
+    np.testing.assert_allclose(tmgrid.load_model(tmp_path / "trained/harmonic.nc").predict(nodes), nodes.tm, atol=1e-3)
+    assert "amplitudes" in (tmp_path / "trained/report.html").read_text()
+
+
+def test_an_interval_on_a_difference_allows_for_spells_of_weather():
+    """Two equally good models, whose errors last a week: the interval should hold 0 about 95 times in 100."""
+    rows = pd.DataFrame({"time": pd.date_range("2018-01-01", periods=700, freq="12h"), "station": "a", "tm": 0.0})
+    rng, holds = np.random.default_rng(0), []
+    for _ in range(60):
+        estimates = pd.DataFrame(rng.normal(size=(50, 3)).repeat(14, axis=0) * [1, 1, 3], columns=list("abc"))
+        table, unit = tm_metrics.differences(rows, estimates, 0)
+        holds.append(table.low[0] < 0 < table.high[0])
+        assert table.low[1] > 0
+    assert unit == "weeks" and 0.85 <= np.mean(holds) < 1
 
 
 def test_test_rows_never_reach_a_model(tmp_path, no_report):
@@ -88,6 +145,8 @@ def test_scores_by_hand():
     score = tm_metrics.score(rows, pd.DataFrame({"m": [271, 281, np.nan, 276]}), "test").iloc[0]
     assert score[["n", "no_value", "station_bias", "station_rmse"]].tolist() == [3, 1, -1.5, 2.5]
     assert score[["bias", "rmse"]].tolist() == pytest.approx([-2 / 3, 6**0.5])
+    assert score[["station_bias_min", "station_bias_max"]].tolist() == [-4, 1]
+    assert score.r_squared == pytest.approx(np.corrcoef([270, 280, 280], [271, 281, 276])[0, 1] ** 2)
     assert score.pwv_rmse == pytest.approx(50 * 6**0.5 / 280, rel=0.02)
 
 

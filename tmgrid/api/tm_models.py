@@ -49,8 +49,8 @@ def predict(
     Returns
     -------
     pandas.DataFrame
-        The table in our names and units, plus `tm_model` in K. That is NaN where an input is missing or far outside
-        the model's training range, and the log says how often.
+        The table in our names and units, plus `tm_model` and its standard error `tm_model_sigma`, in K. They are NaN
+        where an input is missing, or the row lies far from the model's training rows; the log says how often.
 
     Examples
     --------
@@ -59,7 +59,8 @@ def predict(
     """
     loaded = model if isinstance(model, TmModel) else load_model(model)
     rows = read_table(table, loaded.inputs, options)
-    if "tm_model" in rows:
+    for name in rows.columns.intersection(["tm_model", "tm_model_sigma"]):
         label = "the table" if isinstance(table, pd.DataFrame) else table
-        raise InputError(f"{label}: has a column tm_model already; rename it, as with --rename tm_model=earlier")
-    return rows.assign(tm_model=loaded.predict(rows).round(3))
+        raise InputError(f"{label}: has a column {name} already; rename it, as with --rename {name}=earlier")
+    tm, sigma = loaded.predict_with_sigma(rows)
+    return rows.assign(tm_model=tm.round(3), tm_model_sigma=sigma.round(3))

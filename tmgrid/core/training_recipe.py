@@ -102,6 +102,10 @@ def distinct_titles(models: list[ModelSettings]) -> list[ModelSettings]:
     return models
 
 
+class TmReport(Section):
+    stations: list[Station] = Field(default=[], max_length=30, description="whose series are drawn; else up to three")
+
+
 class TrainingOutput(Section):
     directory: RecipePath
 

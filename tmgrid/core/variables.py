@@ -95,6 +95,7 @@ VARIABLES = {
     "lon": Variable("degrees_east", "longitude", "longitude"),
     "ellipsoidal_height": Variable("m", "height above the WGS 84 ellipsoid", "height_above_reference_ellipsoid"),
     "height_carried": Variable("m", "mean distance over which stored nodes were carried to the height"),
+    "tm_model_sigma": Variable("K", "standard error of the model's weighted mean temperature"),
     "tm_carry_error": Variable("K", "RMS error that carrying adds to the weighted mean temperature"),
     "ztd_carry_error": Variable("m", "RMS error that carrying adds to the zenith total delay"),
     "ztd_sigma": Variable("m", "standard error of the zenith total delay"),

@@ -75,7 +75,23 @@ def _integrate_files(
     return [*tables, _integrate(Profiles.join(batch), constants)] if batch else tables
 
 
-def _sorted_out(rows: pd.DataFrame) -> Soundings:
+def every_sounding(
+    paths: str | Path | Iterable[str | Path], constants: str, station_list: str | Path | None, options: TableOptions
+) -> pd.DataFrame:
+    """A row for each sounding in the files, with the `reason` if it is rejected."""
+    if constants not in REFRACTIVITY:
+        raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
+    files = list_files([paths] if isinstance(paths, str | Path) else paths)
+    read = partial(read_profiles, elevations=station_elevations(files, station_list), options=options)
+    # Large files gain from threads. Small ones are bound by Python itself, and gain from sharing a batch.
+    large = {path for path in files if path.is_file() and path.stat().st_size > 10**6}
+    groups = [[path] for path in files if path in large] + [[path for path in files if path not in large]]
+    tasks = [partial(_integrate_files, group, read, REFRACTIVITY[constants]) for group in groups if group]
+    tables = list(chain(*run_all(tasks))) or [_integrate(igra.parse(b""), REFRACTIVITY[constants])]
+    return pd.concat(tables, ignore_index=True)
+
+
+def sorted_out(rows: pd.DataFrame) -> Soundings:
     good = rows[rows["reason"] == ""].sort_values(["station", "time"])
     elsewhere = (good[["lat", "lon"]].diff().abs() > 1).any(axis=1)  # ships may share a name
     repeated = good.duplicated(["station", "time"]) & ~elsewhere
@@ -119,17 +135,8 @@ def read_soundings(
     ...     table, rejected = read_soundings(folder)
     >>> table[["station", "tm", "pwv"]].round(1)
       station     tm   pwv
-    0   59758  286.7  40.9
+    0   59758  284.7  42.7
     """
-    if constants not in REFRACTIVITY:
-        raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
-    files = list_files([paths] if isinstance(paths, str | Path) else paths)
-    read = partial(read_profiles, elevations=station_elevations(files, station_list), options=options)
-    # Large files gain from threads. Small ones are bound by Python itself, and gain from sharing a batch.
-    large = {path for path in files if path.is_file() and path.stat().st_size > 10**6}
-    groups = [[path] for path in files if path in large] + [[path for path in files if path not in large]]
-    tasks = [partial(_integrate_files, group, read, REFRACTIVITY[constants]) for group in groups if group]
-    tables = list(chain(*run_all(tasks))) or [_integrate(igra.parse(b""), REFRACTIVITY[constants])]
-    soundings = _sorted_out(pd.concat(tables, ignore_index=True))
+    soundings = sorted_out(every_sounding(paths, constants, station_list, options))
     soundings.table.attrs["refractivity_constants"] = constants
     return soundings

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import dates, ticker
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
 from tmgrid.output.map_frame import frame_map, map_shape
@@ -46,19 +47,57 @@ def correlations(inputs: Mapping[str, pd.Series], tm: pd.Series) -> Figure:
     return figure
 
 
-def profiles(bias: pd.DataFrame, rmse: pd.DataFrame, label: str) -> Figure:
-    """Bias and RMSE (class, model) against the classes' values."""
+def profiles(bias: pd.DataFrame, rmse: pd.DataFrame, label: str, *, joined: bool = True) -> Figure:
+    """Bias and RMSE (class, model) against the classes' values, as lines or else as points."""
     figure = new_figure(9, 3.2)
     left, right = figure.subplots(1, 2)
+    size = 4 if len(bias) < 100 else 1.5
     for axes, table, name in ((left, bias, "Bias (K)"), (right, rmse, "RMSE (K)")):
         for number, (model, values) in enumerate(table.items()):
-            axes.plot(values.index, values, label=model, markersize=4, linewidth=1.3, **_style(number))
+            axes.plot(values.index, values, label=model, markersize=size, linewidth=1.3 * joined, **_style(number))
         _tidy(axes, xlabel=label, ylabel=name)
         if table.index.dtype.kind == "i":
             axes.xaxis.set_major_locator(ticker.MaxNLocator(12, integer=True, min_n_ticks=1))
     left.axhline(0, color="0.3", linewidth=0.8)
     right.set_ylim(bottom=0)
     _legend(figure, right)
+    return figure
+
+
+def _date_axis(axes: Axes) -> None:
+    locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
+
+
+def daily_errors(bias: pd.DataFrame, rmse: pd.DataFrame) -> Figure:
+    """Bias and RMSE (day, model), one above the other."""
+    figure = new_figure(9, 4.4)
+    panels = figure.subplots(2, sharex=True)
+    for axes, table, name in zip(panels, (bias, rmse), ("Bias (K)", "RMSE (K)")):
+        for number, (model, values) in enumerate(table.items()):
+            axes.plot(values.index, values, label=model, markersize=2, linewidth=0, **_style(number))
+        _tidy(axes, ylabel=name)
+        _date_axis(axes)
+    panels[0].axhline(0, color="0.3", linewidth=0.8)
+    panels[1].set_ylim(bottom=0)
+    _legend(figure, panels[1])
+    return figure
+
+
+def against_reference(tm: pd.Series, estimates: pd.DataFrame) -> Figure:
+    """A panel for each model: its Tm against the integrated Tm, with the line of equality."""
+    columns = min(len(estimates.columns), 4)
+    lines = -(-len(estimates.columns) // columns)
+    figure, some = new_figure(9, 2.6 * lines), np.s_[:: len(tm) // 4000 + 1]
+    span = min(tm.min(), estimates.min().min()) - 1, max(tm.max(), estimates.max().max()) + 1
+    for number, (model, values) in enumerate(estimates.items()):
+        axes = figure.add_subplot(lines, columns, number + 1, xlim=span, ylim=span, aspect=1)
+        axes.plot(tm.to_numpy()[some], values.to_numpy()[some], ".", color=_style(number)["color"], markersize=1.5)
+        axes.plot(span, span, color="black", linewidth=0.8)
+        _tidy(axes, xlabel="Integrated Tm (K)", ylabel="" if number % columns else "Model's Tm (K)")
+        axes.set_title(str(model), fontsize=10)
+        axes.locator_params(nbins=4)
     return figure
 
 
@@ -100,6 +139,30 @@ def station_maps(places: pd.DataFrame, values: pd.DataFrame, label: str, *, sign
     return figure
 
 
+def climate_maps(lat: np.ndarray, lon: np.ndarray, fields: Mapping[str, np.ndarray]) -> Figure:
+    """A map for each field, on its own scale. Fields are (lat, lon) on a grid, or (station,)."""
+    is_grid = next(iter(fields.values())).ndim == 2
+    if is_grid:
+        half = (lat[1] - lat[0]) / 2
+        west, east, south, north = lon[0] - half, lon[-1] + half, lat[0] - half, lat[-1] + half
+    else:
+        west, east, south, north = _box(pd.DataFrame({"lat": lat, "lon": lon}))
+    lines = -(-len(fields) // 2)
+    figure = new_figure(9, lines * (min(3.4 * map_shape(west, east, south, north), 4) + 0.6))
+    for number, (label, values) in enumerate(fields.items()):
+        axes = figure.add_subplot(lines, 2, number + 1)
+        frame_map(axes, west, east, south, north)
+        if is_grid:
+            drawn: ScalarMappable = axes.imshow(
+                values, origin="lower", extent=(west, east, south, north), aspect="auto"
+            )
+        else:
+            drawn = axes.scatter((lon - west) % 360 + west, lat, 40, values, edgecolors="0.3", linewidths=0.3, zorder=5)
+        axes.set_title(label, fontsize=10)
+        figure.colorbar(drawn, shrink=0.85).ax.ticklabel_format(useOffset=False)
+    return figure
+
+
 def time_series(time: pd.Series, tm: pd.Series, estimates: pd.DataFrame) -> Figure:
     """A panel for each model, over the integrated Tm."""
     columns = min(len(estimates.columns), 2)
@@ -115,8 +178,7 @@ def time_series(time: pd.Series, tm: pd.Series, estimates: pd.DataFrame) -> Figu
         axes.plot(time, values, ".", color=_style(number)["color"], markersize=2.5)
         _tidy(axes, ylabel="" if number % columns else "Tm (K)")
         axes.set_title(str(model), loc="left", fontsize=10, pad=2, y=1)
-        axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
+        _date_axis(axes)
         axes.tick_params(labelsize=8)
     return figure
 

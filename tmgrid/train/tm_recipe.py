@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tmgrid.core.recipe_file import RecipeFile
-from tmgrid.core.training_recipe import Split, TrainingData, TrainingOutput, distinct_titles, spelt_out
+from tmgrid.core.training_recipe import Split, TmReport, TrainingData, TrainingOutput, distinct_titles, spelt_out
 from tmgrid.models.tm.families import FAMILIES
 from tmgrid.models.tm.family import Family
 
@@ -24,6 +24,7 @@ class TmTrainingRecipe(RecipeFile):
     split: Split = Field(default_factory=Split)
     models: Annotated[list[Model], Field(min_length=1, max_length=32), AfterValidator(distinct_titles)]
     seed: int = Field(default=0, ge=0, lt=2**31)
+    report: TmReport = Field(default_factory=TmReport)
     output: TrainingOutput
 
     @model_validator(mode="after")

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scripts import anomaly_rows, fit_anomaly, score_tm_models
+from scripts import fit_anomaly
 from tests.standins import serve_files
 from tests.tm_rows import simulated_rows, use_gpt3_grid, write_gpt3_grid
 from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.models.tm import anomaly
 from tmgrid.models.tm.files import load_model
 from tmgrid.models.tm.fitting import fit_model
+from tmgrid.physics.humidity import saturation_over_water
 from tmgrid.sources import gpt3
 
 
@@ -54,45 +55,48 @@ def test_a_refit_moves_only_what_the_new_rows_know(tmp_path, monkeypatch):
     rows, shipped = simulated_rows(1, 365), load_model("anomaly")
     refit = fit_model(anomaly.Anomaly(), rows.assign(tm=shipped.predict(rows) + 1), 0)
     assert np.mean(refit.predict(rows) - shipped.predict(rows)) == pytest.approx(1, abs=0.15)
-    aloft = rows.assign(height=1500, ts=rows.ts - 9, es=rows.es / 2)
+    aloft = rows.assign(height=480, ts=rows.ts - 9, es=rows.es / 2)
     assert np.abs(refit.predict(aloft) - shipped.predict(aloft)).mean() < 1.5
 
 
 def test_a_refit_learns_a_pattern_that_its_terms_lack_for_that_season_only(tmp_path, monkeypatch):
     use_gpt3_grid(tmp_path, monkeypatch)
     rows = simulated_rows(200, 3)
-    rows["tm"] = load_model("anomaly").predict(rows) + 3 * np.cos(rows.lat / 5)
+    rows["tm"] = load_model("anomaly").predict(rows) + 3 * np.cos((rows.lat - 35) / 5)
     plain, full = (fit_model(anomaly.Anomaly(units=units), rows[:900], 0) for units in (0, 300))
     elsewhere, july = rows[900:], rows.assign(time=pd.Timestamp("2015-07-01"))
     assert np.std(full.predict(elsewhere) - elsewhere.tm) < 0.6 * np.std(plain.predict(elsewhere) - elsewhere.tm)
     np.testing.assert_allclose(full.predict(july), plain.predict(july), atol=0.01)
 
 
+def test_anomaly_stays_near_the_surface_temperature_in_any_weather(tmp_path, monkeypatch):
+    use_gpt3_grid(tmp_path, monkeypatch)
+    ts = np.arange(235.0, 305, 5)
+    table = pd.DataFrame({"time": "2021-01-15", "lat": 60, "lon": 100, "height": 100, "ts": ts})
+    table["es"] = 0.7 * saturation_over_water(ts)
+    tm, sigma = load_model("anomaly").predict_with_sigma(table)
+    assert (np.diff(tm) > 0).all() and (np.diff(tm) < 5).all()
+    assert sigma[0] > 1.5 * sigma.min() and np.argmin(sigma) in (6, 7)  # surest in the usual weather
+    assert sigma.min() < 3.2
+    assert (np.abs(load_model("anomaly").predict(table.assign(ps=1100)) - tm) < 2.5).all()
+
+
 @pytest.fixture(scope="module")
-def scored(real_data):
+def regression(real_data):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TMGRID_GPT3_GRID", "")  # so that what `prepare` sets is undone
-        return fit_anomaly.prepare(real_data)
+        return fit_anomaly.Regression(fit_anomaly.prepare(real_data))
 
 
-def test_shipped_anomaly_is_what_the_script_fits(scored):
-    rows, terms = scored
-    np.testing.assert_allclose(anomaly.shipped()["coefficients"], fit_anomaly.fit(rows, terms), atol=0.002)
-    assert anomaly.shipped()["terms"].tolist() == list(anomaly.terms(rows))
+def test_shipped_anomaly_is_what_the_script_fits(regression, real_data, monkeypatch):
+    fit = fit_anomaly.choose_and_fit(regression, regression.dates, list(fit_anomaly.REGIONS))
+    monkeypatch.setenv("TMGRID_GPT3_GRID", str(real_data / "gpt" / fit_anomaly.GRIDS[5]))
+    rows = regression.world.query("grid == 5")
+    np.testing.assert_allclose(load_model("anomaly").predict_with_sigma(rows), fit.predict(rows), atol=0.01)
+    assert anomaly.shipped()["terms"].tolist() == regression.names
 
 
-@pytest.mark.parametrize("step", [1, 5])
-def test_shipped_anomaly_beats_both_baselines_at_each_station(step, scored, real_data, monkeypatch):
-    monkeypatch.setenv("TMGRID_GPT3_GRID", str(real_data / "gpt" / fit_anomaly.GRIDS[step]))
-    for station in anomaly_rows.STATIONS:
-        rows = scored[0].query("source == @station and grid == @step")
-        rows = rows.assign(anomaly=load_model("anomaly").predict(rows))
-        ours, *baselines = (fit_anomaly.rmse(rows, name) for name in ("anomaly", "bevis", "gpt3"))
-        assert ours < 0.96 * min(baselines), station
-
-
-def test_anomaly_beats_psobp_at_places_held_out(scored, real_data, monkeypatch):
-    monkeypatch.setenv("TMGRID_GPT3_GRID", str(real_data / "gpt" / fit_anomaly.GRIDS[1]))
-    rows = scored[0].query("kind == '2 m' and land and grid == 1").assign(station="columns")
-    errors = score_tm_models.other_places(rows, rows.region.to_numpy())
-    assert errors["anomaly"] < 0.9 * errors["psobp"]
+def test_anomaly_and_its_interval_hold_on_dates_held_out(regression):
+    scores = fit_anomaly.scores(fit_anomaly.held_out(regression, by_region=False).query("grid == 1"))
+    assert scores["% below bevis"].min() > 10
+    assert scores["% covered"][["0-30", "30-60", "60-90"]].between(82, 96).all()

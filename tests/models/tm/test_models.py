@@ -1,4 +1,6 @@
 import pickle
+import zipfile
+from pathlib import Path
 
 import netCDF4
 import numpy as np
@@ -15,7 +17,8 @@ from tmgrid.models.tm.folds import assign_folds
 
 ROWS = simulated_rows(6, step="37h")
 TRAINING, TEST = (ROWS[ROWS.time.dt.year == year] for year in (2015, 2016))
-FITTED = [name for name, family in FAMILIES.items() if family.dimensions]
+FITTED = [name for name, family in FAMILIES.items() if family.dimensions and name != "harmonic"]
+NETWORK = TRAINING.assign(lat=TRAINING.lat.rank(method="dense") * 2 + 28, lon=102.0, height=TRAINING.height / 3)
 QUICK = {"svr": {"c": [1, 4], "gamma": 0.25}}
 ROOMY = {"mlp": {"units": 8}}  # four units cannot follow this climate to its noise, from every start
 
@@ -46,7 +49,7 @@ def test_a_model_learns_repeats_itself_and_survives_its_file(name, tmp_path):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_grid_gets_the_values_of_a_table_with_nan_for_nan(name):
-    model = fit(name) if name in FITTED else load_model(name)
+    model = fit(name, NETWORK) if FAMILIES[name].dimensions else load_model(name)
     times, lat, lon = (
         np.array(["2016-03-01", "2016-03-01T07"], "M8[m]"),
         np.array([30.0, 35, 40]),
@@ -63,7 +66,7 @@ def test_a_grid_gets_the_values_of_a_table_with_nan_for_nan(name):
     table = xr.Dataset(cube | {"height": (("lat", "lon"), height)}, {"time": times, "lat": lat, "lon": lon})
     grid = model.predict_grid(times, lat, lon, height, fields)
     np.testing.assert_allclose(grid.ravel(), model.predict(table.to_dataframe().reset_index()), atol=1e-4)
-    assert np.flatnonzero(np.isnan(grid)).tolist() == ([] if name == "gpt3" else [23])
+    assert np.flatnonzero(np.isnan(grid)).tolist() == ([] if name in ("gpt3", "harmonic") else [23])
 
 
 def test_a_grid_may_run_past_360_degrees():
@@ -140,6 +143,43 @@ def test_far_outside_gives_nan_and_a_count(caplog):
     assert "4 of 8 values are NaN" in caplog.text and "doy: 1" in caplog.text
 
 
+@pytest.mark.parametrize("name", [*FITTED, "harmonic"])
+def test_a_model_of_one_station_answers_only_near_it(name, tmp_path):
+    haikou = TRAINING[TRAINING.station == "S00"].assign(lat=20.0, lon=110.3)
+    save_model(fit(name, haikou), tmp_path / "model.nc")
+    changes = [{}, {"lat": 20.5, "lon": 109.5, "height": 150}, {"lon": -249.7 + 360}]
+    changes += [{"lat": 29.7, "lon": 91.1, "height": 3650}, {"lon": -100}, {"height": 1800}]
+    table = pd.concat([haikou[100:101].assign(**change) for change in changes])
+    tm, sigma = load_model(tmp_path / "model.nc").predict_with_sigma(table)
+    assert np.isnan(tm).tolist() == [False] * 3 + [True] * 3 and np.isnan(sigma[3:]).all()
+
+
+def test_between_distant_stations_is_not_near_them():
+    two = TRAINING[TRAINING.station.isin(["S00", "S02"])]
+    model = fit(
+        "linear", two.assign(lat=np.where(two.station == "S00", 20, 48), lon=np.where(two.station == "S00", 110, 16))
+    )
+    assert np.isnan(model.predict(two[:1].assign(lat=35, lon=60)))
+
+
+def test_a_table_without_positions_is_judged_by_its_pressure():
+    model = fit("linear", TRAINING[TRAINING.station == "S00"])
+    assert np.isnan(model.predict(pd.DataFrame({"ts": 290, "ps": [np.nan, 960, 650]}))).tolist() == [False, False, True]
+    assert np.isfinite(model.predict(pd.DataFrame({"ts": [290]})))
+
+
+@pytest.mark.parametrize("name", ["linear", "svr", "mlp", "grnn", "anomaly"])
+def test_files_of_format_1_keep_their_values(name, tmp_path):
+    """tmgrid 0.1.0 fitted them to simulated rows, and gave the expected values."""
+    with zipfile.ZipFile(Path(__file__).with_name("format1.zip")) as archive:
+        archive.extractall(tmp_path)
+    model, table = load_model(tmp_path / f"{name}.nc"), pd.read_csv(tmp_path / "expected.csv")
+    tm, sigma = model.predict_with_sigma(table)
+    np.testing.assert_allclose(tm, table[name], atol=1e-3, equal_nan=False)
+    # Only these two have nothing that tells their place.
+    np.testing.assert_allclose(sigma, 4 if name in ("linear", "anomaly") else model.rmse)
+
+
 def test_a_resurveyed_height_is_no_signal():
     rows = TRAINING[TRAINING.station == "S00"]
     model = fit("mlp", rows.assign(height=np.where(rows.time.dt.month > 6, 2.0, 0.0)))
@@ -165,7 +205,7 @@ def test_names_that_are_not_built_in(name, cause):
 @pytest.mark.parametrize(
     ("attrs", "cause"),
     [
-        ({"tmgrid_format": 2}, "newer"),
+        ({"tmgrid_format": 3}, "newer"),
         ({"target": "ztd_rms"}, "a model of ztd_rms"),
         ({"model": "forest"}, "does not know"),
         ({"settings": "{"}, "settings are damaged"),

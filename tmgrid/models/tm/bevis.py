@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from tmgrid.models.tm.family import Family, FixedInputs, Parameters, Readings
+from tmgrid.models.tm.family import WORLDWIDE_RMSE, Family, FixedInputs, Parameters, Readings
 
 
 class Bevis(Family):
@@ -12,7 +12,7 @@ class Bevis(Family):
     inputs: FixedInputs = ("ts",)
 
     def built_in(self) -> Parameters:
-        return {"rmse": np.array(4.0)}  # over land, in the scores that scripts/fit_anomaly.py prints
+        return {"rmse": np.array(WORLDWIDE_RMSE)}
 
     def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
         return 70.2 + 0.72 * features["ts"]

@@ -1,7 +1,7 @@
 """What a kind of Tm model must supply."""
 
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,16 @@ from tmgrid.core.training_recipe import ModelSettings
 # `lat`, `lon` and `height` are (node,), and `ts`, `es` and `ps` are (step, node).
 Readings = Mapping[str, np.ndarray]
 Parameters = dict[str, np.ndarray]
+
+WORLDWIDE_RMSE = 4.0  # K: about that of Bevis's line and of GPT3 on soundings from everywhere
+
+
+class Estimate(NamedTuple):
+    """Arrays that broadcast with the readings."""
+
+    tm: np.ndarray  # K
+    sigma: np.ndarray  # its standard error
+    refused: dict[str, np.ndarray]  # masks of where the model gives no value, by cause
 
 
 def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -48,6 +58,8 @@ class Family(ModelSettings):
     inputs: tuple[str, ...]  # `Inputs` if users may choose them, or else `FixedInputs`
 
     dimensions: ClassVar[dict[str, tuple[str, ...]]] = {}  # of each parameter; none if there is nothing to fit
+    descriptions: ClassVar[dict[str, dict[str, str]]] = {}  # parameters' attributes in the model file
+    optional_inputs: ClassVar[tuple[str, ...]] = ()  # used where a row has them
     uses_gpt3: ClassVar[bool] = False
 
     @property
@@ -87,6 +99,14 @@ class Family(ModelSettings):
     def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
         """Tm in K."""
         raise NotImplementedError
+
+    def evaluate(self, features: Readings, parameters: Parameters, rmse: float) -> Estimate:
+        """For a family whose error varies about the model's `rmse`, or that has limits of its own."""
+        return Estimate(self.estimate(features, parameters), np.array(rmse), {})
+
+    def upgraded(self, arrays: Parameters) -> Parameters:
+        """The parameters of a model file of format 1, as they are now."""
+        return arrays
 
 
 class Regression(Family):

@@ -1,5 +1,6 @@
 """Tm models by name, and to and from model files."""
 
+import logging
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,13 @@ from pydantic import ValidationError
 
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.models.model_file import ModelArrays, read_model_arrays, write_model_file
-from tmgrid.models.tm import ranges
+from tmgrid.models.tm import places, ranges
 from tmgrid.models.tm.families import FAMILIES
 from tmgrid.models.tm.family import Family, Parameters
+from tmgrid.models.tm.harmonic import Harmonic, HarmonicGrid
 from tmgrid.models.tm.model import POOLED, TmModel
+
+log = logging.getLogger(__name__)
 
 
 def built_in_model(family: Family) -> TmModel | None:
@@ -49,44 +53,70 @@ def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
     return np.stack(list(padded))
 
 
+def _layout(family: Family, *, placed: bool) -> dict[str, tuple[str, ...]]:
+    """The dimensions of each parameter. A grid is its own limit."""
+    if isinstance(family, HarmonicGrid):
+        return family.dimensions
+    return ranges.RANGE_DIMENSIONS | (places.DIMENSIONS if placed else {}) | family.dimensions
+
+
 def save_model(model: TmModel, path: Path, scratch: Path | None = None) -> None:
     family, stations = model.family, list(model.stations.values())
-    dimensions = family.dimensions | ranges.RANGE_DIMENSIONS
+    dimensions = _layout(family, placed=model.checks_place)
     values = {name: _stacked([part[name] for part in stations]) for name in dimensions}
-    labels = {"guarded": [*family.guarded, "tm"]}
+    labels = {}
+    if "low" in dimensions:  # the limits are for readers in other languages
+        labels["guarded"] = [*family.guarded, "tm"]
+        dimensions["limits"] = ("guarded", "end")
+        values["limits"] = np.array([list(ranges.limits(labels["guarded"], part).values()) for part in stations])
     if any("input" in axes for axes in dimensions.values()):
         labels["input"] = list(family.inputs)
     if model.per_station:
         labels["station"] = list(model.stations)
         dimensions = {name: ("station", *axes) for name, axes in dimensions.items()}
     else:
-        values = {name: stack[0, ...] for name, stack in values.items()}
+        dimensions, values = dict(dimensions), {name: stack[0, ...] for name, stack in values.items()}
     for axis, names in labels.items():
         dimensions[f"{axis}_name"], values[f"{axis}_name"] = (axis,), np.array(names)
     attrs = model.attrs | {"model": family.name, "settings": family.model_dump_json(), "rmse": model.rmse}
-    write_model_file(ModelArrays(attrs, dimensions, values), path, target="tm", scratch=scratch)
+    arrays = ModelArrays(attrs, dimensions, values)
+    write_model_file(arrays, path, target="tm", scratch=scratch, described=family.descriptions)
+
+
+def _check_arrays(path: Path, family: Family, layout: dict[str, tuple[str, ...]], values: Parameters) -> None:
+    """The kernels do not check bounds, so every shape is checked here."""
+    sizes = {"input": len(family.inputs), "guarded": len(family.guarded) + 1, "day": 367, "end": 2} | family.sizes
+    for name, axes in layout.items():
+        array = values.get(name, np.empty(0))
+        fits = [sizes.setdefault(axis, size) == size > 0 for axis, size in zip(axes, array.shape)]
+        sound = array.ndim == len(axes) and all(fits) and array.dtype.kind in "fi"
+        # A grid may have nodes without values.
+        sound = sound and bool(np.isfinite(array).any() if axes == ("lat", "lon") else np.isfinite(array).all())
+        if not sound:
+            raise InputError(f"{path}: the model's {name} is missing or damaged")
 
 
 def read_model(path: Path, name: str = "") -> TmModel:
     attrs, dimensions, values = read_model_arrays(path, target="tm")
     family = _family(path, attrs)
-    names = [str(station) for station in values.get("station_name", np.array(POOLED)).ravel()]
-    by_station = ("station",) if family.is_per_station else ()
-    sizes = {"station": len(names), "input": len(family.inputs), "guarded": len(family.guarded) + 1, "day": 367}
-    sizes |= family.sizes
-    stations: dict[str, Parameters] = {station: {} for station in names}
-    # The kernels do not check bounds, so every shape is checked here.
-    for key, axes in (family.dimensions | ranges.RANGE_DIMENSIONS).items():
-        if (
-            dimensions.get(key) != by_station + axes
-            or any(not size or sizes.get(axis, size) != size for axis, size in zip(dimensions[key], values[key].shape))
-            or values[key].dtype.kind not in "fi"
-            or not np.isfinite(values[key]).all()
-        ):
-            raise InputError(f"{path}: the model's {key} is missing or damaged")
-        for at, station in enumerate(names):
-            stations[station][key] = values[key][at] if by_station else values[key]
-    return TmModel(name or path.stem, family, stations, float(attrs.get("rmse", np.nan)), attrs)
+    if isinstance(family, Harmonic) and dimensions.get("lat") == ("lat",):
+        family = HarmonicGrid(label=family.label)
+    if int(attrs["tmgrid_format"]) == 1:
+        values = family.upgraded(values)
+    layout = _layout(family, placed=int(attrs["tmgrid_format"]) > 1)
+    if family.is_per_station:
+        _check_arrays(path, family, {key: ("station", *axes) for key, axes in layout.items()}, values)
+        names = np.atleast_1d(values.get("station_name", []))
+        if names.shape != values["low"].shape[:1]:
+            raise InputError(f"{path}: the model's station_name is missing or damaged")
+        stations = {str(station): {key: values[key][at] for key in layout} for at, station in enumerate(names)}
+    else:
+        _check_arrays(path, family, layout, values)
+        stations = {POOLED: {key: values[key] for key in layout}}
+    model = TmModel(name or path.stem, family, stations, float(attrs.get("rmse", np.nan)), attrs)
+    if model.is_unplaced:
+        log.warning("%s does not say where it was fitted, so it answers anywhere; train it again to guard it", path)
+    return model
 
 
 def load_model(name_or_path: str | Path) -> TmModel:

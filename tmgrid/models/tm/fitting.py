@@ -8,7 +8,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from tmgrid.core.errors import InputError
-from tmgrid.models.tm import ranges
+from tmgrid.models.tm import places, ranges
 from tmgrid.models.tm.family import Family, Parameters
 from tmgrid.models.tm.model import POOLED, TmModel, table_readings
 
@@ -29,13 +29,26 @@ def monthly_means(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _fit_part(family: Family, rows: pd.DataFrame, rng: np.random.Generator) -> Parameters:
-    features = family.features(table_readings(rows, family.columns))
+    present = tuple(name for name in family.optional_inputs if name in rows)
+    features = family.features(table_readings(rows, family.columns + present))
     extent = ranges.training_range({**features, "tm": rows["tm"].to_numpy()}, (*family.guarded, "tm"))
-    return family.fit(features, rows, rng) | extent
+    return extent | places.training_places(rows, one_station=family.is_per_station) | family.fit(features, rows, rng)
+
+
+def fitted_model(family: Family, parts: dict[str, Parameters], times: pd.Series, seed: int, **counts: int) -> TmModel:
+    """With what its file says of its training. Its `rmse` is unknown until it is scored."""
+    attrs = {
+        "title": f"The Tm model {family.title}",
+        "training_start": f"{times.min():%Y-%m-%dT%H:%MZ}",
+        "training_end": f"{times.max():%Y-%m-%dT%H:%MZ}",
+        **{f"training_{name}": count for name, count in counts.items()},
+        "seed": seed,
+    }
+    return TmModel(family.title, family, parts, np.nan, attrs)
 
 
 def fit_model(family: Family, rows: pd.DataFrame, seed: int) -> TmModel:
-    """`rows` have `station`, `time`, `tm` and the family's inputs, with no NaN. They are all that the model sees."""
+    """`rows` have `station`, `time`, `lat`, `lon`, `height`, `tm` and the family's inputs, with no NaN."""
     rng = np.random.default_rng([seed, zlib.crc32(family.name.encode())])  # whatever else the recipe lists
     fitted_to = monthly_means(rows) if family.is_monthly else rows
     parts = dict(list(fitted_to.groupby("station"))) if family.is_per_station else {POOLED: fitted_to}
@@ -47,12 +60,4 @@ def fit_model(family: Family, rows: pd.DataFrame, seed: int) -> TmModel:
         log.warning("%s: %d stations have fewer than %s, and get no model", family.title, left_out, needs)
     with threadpool_limits(1):  # the families share out their own work, in pieces too small for BLAS to split
         stations = {station: _fit_part(family, part, rng) for station, part in enough.items()}
-    attrs = {
-        "title": f"The Tm model {family.title}",
-        "training_start": f"{rows['time'].min():%Y-%m-%dT%H:%MZ}",
-        "training_end": f"{rows['time'].max():%Y-%m-%dT%H:%MZ}",
-        "training_rows": len(fitted_to),
-        "training_stations": rows["station"].nunique(),
-        "seed": seed,
-    }
-    return TmModel(family.title, family, stations, np.nan, attrs)
+    return fitted_model(family, stations, rows["time"], seed, rows=len(fitted_to), stations=rows["station"].nunique())

@@ -4,18 +4,14 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from tmgrid.models.tm.family import Family, FixedInputs, Parameters, Readings, day_of_year
+from tmgrid.models.tm import waves
+from tmgrid.models.tm.family import WORLDWIDE_RMSE, Family, FixedInputs, Parameters, Readings, day_of_year
 from tmgrid.sources import gpt3
 
 
-def waves(time: np.ndarray) -> list[np.ndarray]:
-    """What a quantity's second to fifth coefficients multiply."""
-    angle = (2 * np.pi / 365.25 * day_of_year(time)).astype(np.float32)
-    return [np.cos(angle), np.sin(angle), np.cos(2 * angle), np.sin(2 * angle)]
-
-
 def in_season(coefficients: np.ndarray, season: list[np.ndarray]) -> np.ndarray:
-    return sum((amplitude * wave for amplitude, wave in zip(coefficients[1:], season)), coefficients[0])
+    """From a quantity's five coefficients and `waves.terms`."""
+    return sum((amplitude * wave for amplitude, wave in zip(coefficients[1:], season[1:])), coefficients[0])
 
 
 class Climate:
@@ -40,7 +36,8 @@ class Gpt3(Family):
     uses_gpt3: ClassVar = True
 
     def built_in(self) -> Parameters:
-        return {"rmse": np.array(4.0)}  # over land, in the scores that scripts/fit_anomaly.py prints
+        return {"rmse": np.array(WORLDWIDE_RMSE)}
 
     def estimate(self, features: Readings, parameters: Parameters) -> np.ndarray:
-        return in_season(Climate(features["lat"], features["lon"]).coefficients("tm"), waves(features["time"]))
+        coefficients = Climate(features["lat"], features["lon"]).coefficients("tm")
+        return in_season(coefficients, waves.terms(day_of_year(features["time"])))

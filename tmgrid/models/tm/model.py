@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
@@ -12,8 +13,8 @@ import pandas as pd
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.parallel import run_all
-from tmgrid.models.tm import ranges
-from tmgrid.models.tm.family import Family, Parameters, Readings
+from tmgrid.models.tm import places, ranges
+from tmgrid.models.tm.family import WORLDWIDE_RMSE, Family, Parameters, Readings
 
 log = logging.getLogger(__name__)
 
@@ -61,24 +62,50 @@ class TmModel:
         """The columns that `predict` needs."""
         return self.family.columns + ("station",) * self.per_station
 
-    def _estimate(self, readings: Readings, parameters: Parameters, refused: Counter[str]) -> np.ndarray:
+    @property
+    def optional_inputs(self) -> tuple[str, ...]:
+        """The other columns that `predict` uses where it finds them, as inputs or to check the place."""
+        guards = places.COLUMNS if self.checks_place else ()
+        return tuple(name for name in dict.fromkeys(self.family.optional_inputs + guards) if name not in self.inputs)
+
+    @property
+    def checks_place(self) -> bool:
+        return "reach" in next(iter(self.stations.values()))
+
+    @property
+    def is_unplaced(self) -> bool:
+        """Whether it is a local fit that cannot tell where it is used. Only a file of format 1 can be."""
+        placed = self.checks_place or self.per_station or {"lat", "height"} <= set(self.family.guarded)
+        return "tmgrid_format" in self.attrs and not placed
+
+    def _refusals(self, readings: Readings, features: Readings, parameters: Parameters) -> Iterator[Readings]:
+        """Masks by cause. `features` include Tm."""
+        yield ranges.outside({**readings, "tm": features["tm"]}, ranges.POSSIBLE)
+        if "reach" in parameters:
+            yield places.elsewhere(readings, parameters)
+        if "low" in parameters:
+            yield ranges.untrained(features, (*self.family.guarded, "tm"), parameters)
+
+    def _estimate(
+        self, readings: Readings, parameters: Parameters, refused: Counter[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # A fit whose place is unknown cannot claim more than the worldwide models do.
+        rmse = max(self.rmse, WORLDWIDE_RMSE) if self.is_unplaced else self.rmse
         with np.errstate(all="ignore"):
             readings = {
                 name: values if name == "time" else values.astype(np.float32, copy=False)
                 for name, values in readings.items()
             }
             features = self.family.features(readings)
-            tm = self.family.estimate(features, parameters)
-            masks = ranges.outside({**readings, "tm": tm}, ranges.POSSIBLE)
-            if "low" in parameters:
-                names = (*self.family.guarded, "tm")
-                for name, mask in ranges.untrained({**features, "tm": tm}, names, parameters).items():
-                    masks[name] = mask | masks.get(name, False)
-        for name in sorted(masks, key=lambda name: (name == "tm", name)):  # a value counts once, under an input
-            mask = masks[name] & ~np.isnan(tm)
-            refused[name] += int(mask.sum())
-            tm[mask] = np.nan
-        return tm
+            tm, sigma, own_masks = self.family.evaluate(features, parameters, rmse)
+            guards = [own_masks, *self._refusals(readings, {**features, "tm": tm}, parameters)]
+        masks = [(name, mask) for guard in guards for name, mask in guard.items() if mask.any()]
+        dropped = np.zeros(tm.shape, bool)
+        for name, mask in sorted(masks, key=lambda pair: (pair[0] == "tm", pair[0])):  # once, and under an input
+            refused[name] += int((mask & ~dropped).sum())
+            dropped |= mask
+        tm[dropped] = np.nan
+        return tm, sigma
 
     def _report(self, refused: Counter[str], size: int, note: str = "") -> None:
         if total := refused.total():
@@ -97,23 +124,39 @@ class TmModel:
         >>> tmgrid.load_model("bevis").predict(pd.DataFrame({"ts": [280.0, 15.0]})).round(1)
         array([271.8,   nan])
         """
-        readings = table_readings(table, self.family.columns)
-        tm, refused = np.full(len(table), np.nan), Counter[str]()
-        if not self.per_station:
-            for first in range(0, len(table), _BLOCK):
-                block = {name: values[first : first + _BLOCK] for name, values in readings.items()}
-                tm[first : first + _BLOCK] = self._estimate(block, self.stations[POOLED], refused)
-        elif "station" not in table:
-            raise InputError(f"the table has no column station; {self.name} was fitted station by station")
-        else:
-            for station, rows in table.groupby(table["station"].astype(str)).indices.items():
-                if station in self.stations:
-                    block = {name: values[rows] for name, values in readings.items()}
-                    tm[rows] = self._estimate(block, self.stations[station], refused)
-                else:
-                    refused["station"] += len(rows)
+        return self.predict_with_sigma(table)[0]
+
+    def predict_with_sigma(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Tm as from `predict`, and its standard error, both in K.
+
+        The error is the model's `rmse`, except that `anomaly`'s follows the climate and the weather, and `harmonic`'s
+        the place. About 90 % of true values lie within 1.645 times it.
+
+        Examples
+        --------
+        >>> import tmgrid
+        >>> tmgrid.load_model("bevis").predict_with_sigma(pd.DataFrame({"ts": [280.0, 15.0]}))[1]
+        array([ 4., nan])
+        """
+        present = tuple(name for name in self.optional_inputs if name in table)
+        readings = table_readings(table, self.family.columns + present)
+        tm, sigma, refused = np.full(len(table), np.nan), np.full(len(table), np.nan), Counter[str]()
+        for station, rows in self._blocks(table):
+            if station in self.stations:
+                block = {name: values[rows] for name, values in readings.items()}
+                tm[rows], sigma[rows] = self._estimate(block, self.stations[station], refused)
+            else:
+                refused["station"] += len(tm[rows])
         self._report(refused, len(table))
-        return tm
+        return tm, np.where(np.isnan(tm), np.nan, sigma)
+
+    def _blocks(self, table: pd.DataFrame) -> Iterable[tuple[Any, Any]]:
+        """Rows that share their parameters, with the station that those are kept under."""
+        if not self.per_station:
+            return [(POOLED, slice(first, first + _BLOCK)) for first in range(0, len(table), _BLOCK)]
+        if "station" not in table:
+            raise InputError(f"the table has no column station; {self.name} was fitted station by station")
+        return table.groupby(table["station"].astype(str)).indices.items()
 
     def predict_grid(
         self, times: np.ndarray, lat: np.ndarray, lon: np.ndarray, height: np.ndarray, fields: Readings
@@ -125,11 +168,11 @@ class TmModel:
         nodes |= {name: values.reshape(len(times), height.size) for name, values in fields.items()}
         tm = np.empty((len(times), height.size), np.float32)
 
-        def fill(steps: slice, places: slice) -> Counter[str]:
-            block = {name: nodes[name][..., places] for name in self.inputs if name != "time"}
+        def fill(steps: slice, some: slice) -> Counter[str]:
+            block = {name: nodes[name][..., some] for name in self.inputs + self.optional_inputs if name in nodes}
             block = {name: values[steps] if values.ndim == 2 else values for name, values in block.items()}
             refused = Counter[str]()
-            tm[steps, places] = self._estimate(block | {"time": times[steps, None]}, self.stations[POOLED], refused)
+            tm[steps, some], _ = self._estimate(block | {"time": times[steps, None]}, self.stations[POOLED], refused)
             return refused
 
         width = 2 * _BLOCK // max(min(len(times), _STEPS), 1)

@@ -1,7 +1,6 @@
 """Gaussian units that learn what a model's terms left over, and fade to nothing away from the training rows."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from tmgrid.models.tm.family import Parameters
 from tmgrid.models.tm.gaussians import gaussian_sum
@@ -17,7 +16,8 @@ def fit(points: np.ndarray, residuals: np.ndarray, folds: np.ndarray, units: int
     Cross-validation chooses the ridge, and keeps the units only if they lower the squared error by 2 %.
     """
     centres = points.T[: max(units, 1)].astype(float)
-    activity, identity = np.exp(-0.5 * cdist(points.T, centres, "sqeuclidean")), np.eye(len(centres))
+    squares = np.square(points).sum(axis=0)[:, None] + np.square(centres).sum(axis=1) - 2 * points.T @ centres.T
+    activity, identity = np.exp(-0.5 * squares), np.eye(len(centres))
     moments, products, errors = activity.T @ activity, activity.T @ residuals, np.zeros(len(_RIDGES))
     for held in (folds == fold for fold in np.unique(folds)):
         x, y = activity[held], residuals[held]
