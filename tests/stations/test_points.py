@@ -100,9 +100,16 @@ def test_ztd_rms_comes_from_the_land_nodes_of_its_month(stored, tmp_path):
     values = np.array([[[1, 1], [1, 1]], [[10, np.nan], [20, np.nan]]], "f4")
     axes = {"time": np.array(["2019-12", "2020-01"], "M8[ns]"), "lat": [30.0, 31], "lon": [105.0, 106]}
     dataset = xr.Dataset({"ztd_rms": (list(axes), values)}, axes, {"tmgrid_format": 1, "simulated": "all"})
+    rms = dataset["ztd_rms"]
+    dataset = dataset.assign(
+        ztd_rms_low=rms / 2, ztd_rms_high=2 * rms, station_distance=rms + 100, unfamiliar=rms // 20
+    )
     write_zarr(dataset, recipe.layout.folder(recipe.grids[0]) / "accuracy.zarr", tmp_path)
     table = tmgrid.points(recipe, STATIONS)
     assert table["ztd_rms"].tolist() == [12] * 8 + [16] * 8 and set(table["ztd_rms_basis"]) == {"simulated"}
+    first = table.iloc[0]
+    assert first[["ztd_rms_low", "ztd_rms_high", "station_distance", "unfamiliar"]].tolist() == [6, 24, 112, 1]
+    assert tmgrid.points(recipe, STATIONS.assign(lat=30.0))["unfamiliar"].tolist() == [0] * 16
 
 
 def test_the_command(stored, tmp_path):

@@ -14,7 +14,9 @@ from tmgrid.core.recipe import BuildRecipe, load_build_recipe
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.table_options import TableOptions
-from tmgrid.sources.tables import TableSource, read_stations
+from tmgrid.sources.met import READINGS
+from tmgrid.sources.tables.reader import TableSource, read_places
+from tmgrid.stations.ground import ground_heights
 from tmgrid.stations.points import points_table
 from tmgrid.stations.product_readings import from_product
 from tmgrid.stations.readings import Epochs
@@ -42,10 +44,10 @@ class WeatherSource:
 
     def at(self, epochs: Epochs, max_gap: np.timedelta64) -> dict[str, Any]:
         """The weather at GNSS epochs, and how it was read."""
-        fields = from_product(self.recipe, epochs, max_gap)
+        fields = from_product(self.recipe, epochs, max_gap, ("tm", "zwd", *READINGS))
         if np.isnan(fields["tm"]).all():
             log.warning("%s: its product covers none of the epochs, so it gives no Tm", self.recipe.path)
-        return fields | {"method": words(np.nan_to_num(fields["method"]).astype(int), METHOD_NAMES)}
+        return fields | {"method": words(fields["method"], METHOD_NAMES)}
 
     def credit(self, table: pd.DataFrame) -> None:
         """Add attributes for NetCDF output and, since CSV has none, a column that marks simulated weather."""
@@ -72,7 +74,8 @@ def points(
         A build recipe. Values come from the series that its build kept, else from the weather files at hand, else
         from the store; the column `method` says which.
     stations
-        A table with `station`, `lat`, `lon`, and `height` or `ellipsoidal_height`.
+        A table with `station`, `lat`, `lon`, and `height` or `ellipsoidal_height`. With neither, the heights are
+        the terrain's. With `time`, each of its rows gets one row, interpolated in time.
     product
         The folder of a product that was built outside the recipe's own directory.
     start, end
@@ -84,10 +87,16 @@ def points(
     -------
     pandas.DataFrame
         A row per station and step: `tm` and `ts` in K, `zhd`, `zwd` and `ztd` in m, `pwv` in mm, `es` and `ps` in hPa.
+        A forecast has the `status` -1, and its `lead` in hours.
     """
     source = WeatherSource(recipe, product)
     period = from_arguments(Period, {name: value for name, value in {"start": start, "end": end}.items() if value})
-    table = points_table(source.recipe, read_stations(stations, options or source.recipe.table), period)
+    places = read_places(stations, options or source.recipe.table)
+    if "height" not in places:
+        log.warning("the stations have no heights, so they stand on the terrain (%s)", source.recipe.terrain.source)
+        places.insert(3, "height", ground_heights(source.recipe, places))
+        places = places.assign(height_source="terrain")
+    table = points_table(source.recipe, places, period)
     table.attrs = {"refractivity_constants": source.recipe.constants}
     source.credit(table)
     return table

@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 def add_arguments(parser: ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-\d")  # or argparse takes -7d for an option
     parser.add_argument("recipe", metavar="RECIPE")
-    parser.add_argument("stations", metavar="STATIONS", help="a table: station, lat, lon, height or ellipsoidal_height")
+    columns = "a table: station, lat, lon, height or ellipsoidal_height (default: the terrain's), and maybe time"
+    parser.add_argument("stations", metavar="STATIONS", help=columns)
     formats = "a .csv, .csv.gz, .nc or .tro file, or RINEX weather files such as {station}.rnx or {station}{doy}0.{yy}m"
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT", help=formats)
     parser.add_argument("--product", metavar="DIR", help="where the product lies, if it was built with --output")

@@ -1,16 +1,37 @@
 """Regular latitude-longitude grids whose nodes lie on whole multiples of the step."""
 
 import math
+import re
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from tmgrid.core.recipe_file import Section
 
 MAX_NODES = 5_000_000
+_PER_DEGREE = {"s": 3600, "m": 60}
 _SLACK = 1e-6  # of a step: 0.3 / 0.1 is not 3 in floating point
+
+
+def parse_step(step: Any) -> float:
+    """A resolution in degrees, from a number, a fraction, or arc-seconds or arc-minutes.
+
+    Examples
+    --------
+    >>> parse_step("3s") == parse_step("1/1200"), parse_step("15m")
+    (True, 0.25)
+    """
+    match = re.fullmatch(r"([\d.e+-]+) ?(?:([sm])|/ ?([1-9]\d*))?", str(step).strip().lower())
+    if not match:
+        raise ValueError(f"{step!r} is not a resolution, such as 0.25, 1/1200 or 3s")
+    return float(match[1]) / (_PER_DEGREE.get(match[2]) or int(match[3] or 1))
+
+
+Step = Annotated[
+    float, Field(ge=1e-4, le=90), BeforeValidator(parse_step), WithJsonSchema({"type": ["number", "string"]})
+]
 
 
 class Region(Section):

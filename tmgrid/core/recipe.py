@@ -2,12 +2,12 @@
 
 import datetime as dt
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from tmgrid.core.accuracy_recipe import Accuracy
-from tmgrid.core.grid import Grid, Region, check_size
+from tmgrid.core.grid import Grid, Region, Step, check_size
 from tmgrid.core.layout import Layout
 from tmgrid.core.period import Duration, Period
 from tmgrid.core.recipe_file import RecipeFile, RecipePath, Section, from_arguments, load_recipe
@@ -26,7 +26,7 @@ class Output(Section):
 class BuildRecipe(RecipeFile):
     name: str = Field(pattern=r"^\w[\w.-]{0,63}$", coerce_numbers_to_str=True)
     region: Region
-    resolutions: list[Annotated[float, Field(ge=1e-4, le=90)]] = Field(min_length=1, max_length=8)
+    resolutions: list[Step] = Field(min_length=1, max_length=8)
     time: Period | None = None
     weather: Weather
     terrain: Terrain

@@ -12,7 +12,7 @@ from tmgrid.storage.files import atomic_path
 def node_spacing(field: xr.DataArray) -> float:
     """In degrees. A lone node cannot show it, and takes it from the attribute `step`."""
     longest = max(field.lat.values, field.lon.values, key=len)
-    return round(float(np.ptp(longest)) / (len(longest) - 1), 9) if len(longest) > 1 else field.attrs.get("step", 0.25)
+    return round(float(np.ptp(longest)) / (len(longest) - 1), 12) if len(longest) > 1 else field.attrs.get("step", 0.25)
 
 
 def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratch: Path | None = None) -> None:

@@ -11,6 +11,7 @@ from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.time_axis import distinct
+from tmgrid.physics.slab import FARTHEST
 from tmgrid.stations.integrate import from_weather
 from tmgrid.stations.stored import Carrier
 from tmgrid.storage.series import SERIES, empty_series, on_steps, read_series, series_days
@@ -25,6 +26,21 @@ class Method(IntEnum):
 
 
 METHOD_NAMES = [method.name.lower() if method else "" for method in Method]
+
+
+class Reason(IntEnum):
+    NONE = 0
+    NO_WEATHER = 1
+    OUTSIDE = 2
+    TOO_FAR = 3
+
+
+REASONS = [
+    "",
+    "no weather at this step",
+    "outside the region and the weather files",
+    f"over {FARTHEST:,.0f} m from the height of the stored nodes",
+]
 
 
 def _times(series: xr.Dataset) -> np.ndarray:
@@ -64,11 +80,19 @@ def _offer(series: xr.Dataset, part: xr.Dataset, method: Method, distance: np.nd
     np.copyto(series["carried"].values, distance, where=better | too_far)
 
 
+def _reasons(series: xr.Dataset) -> np.ndarray:
+    missing = series["status"].values == 0
+    too_far = np.isfinite(series["carried"].values)
+    outside = np.broadcast_to((missing & ~too_far).all(axis=0), missing.shape)
+    reasons = np.select([~missing, too_far, outside], [Reason.NONE, Reason.TOO_FAR, Reason.OUTSIDE], Reason.NO_WEATHER)
+    return reasons.astype(np.int8)
+
+
 def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray) -> xr.Dataset:
     """Every step that there is on some days, given as midnights. Nothing is downloaded or written.
 
     Beside the quantities and their origin, the series has each value's `method`, and how far it was `carried` in
-    metres. That is also given where it was too far for a value.
+    metres. Where there is no value it has the `reason`, and the distance if that was too far.
     """
     found = (Store.open(recipe.layout.store(grid)) for grid in sorted(recipe.grids, key=lambda grid: grid.step))
     stores = [store for store in found if store]
@@ -90,4 +114,4 @@ def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray
         if adds.any():
             _offer(series, carrier.read(times[adds]), Method.CARRIED, carrier.distance)
         finer = np.maximum(finer, merit)
-    return series
+    return series.assign(reason=(SERIES, _reasons(series)))

@@ -1,7 +1,6 @@
 """Values at stations from the stored grids: carry the four nodes to the station's height, then interpolate."""
 
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import xarray as xr
 
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import day_of
-from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.physics import slab
 from tmgrid.physics.constants import REFRACTIVITY
@@ -17,7 +15,6 @@ from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficie
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.storage.series import as_series
 from tmgrid.storage.store import Store
-from tmgrid.storage.zarr_files import open_dataset
 
 _LEAST_WEIGHT = 0.5  # of the nodes within reach; those beyond it are left out
 
@@ -62,22 +59,3 @@ class Carrier:
         origin = {name: ("time", each) for name, each in self._store.origin_at(times).items()}
         labels = {"quantity": list(QUANTITIES), "time": times.astype("M8[ns]")} | origin
         return as_series(xr.DataArray(values[:, np.isin(of_days, times)], labels, ("quantity", "time", "station")))
-
-
-def monthly_accuracy(recipe: BuildRecipe, stations: pd.DataFrame, times: np.ndarray) -> tuple[np.ndarray, bool] | None:
-    """`ztd_rms` (time, station) from the land nodes around each station, and whether it is simulated, if it exists."""
-    paths = [recipe.layout.folder(grid) / "accuracy.zarr" for grid in sorted(recipe.grids, key=lambda g: g.step)]
-    if not (path := next(filter(Path.exists, paths), None)):
-        return None
-    product = open_dataset(path)
-    field = product["ztd_rms"]
-    lat, lon, _ = stations[["lat", "lon", "height"]].to_numpy(float).T
-    rows, columns, weights = bilinear_corners(field["lat"].values, field["lon"].values, lat, lon)
-    months = times.astype("M8[M]")
-    result = np.full((len(times), len(stations)), np.nan, np.float32)
-    for step, month in enumerate(field["time"].values.astype("M8[M]")):
-        if (months == month).any():
-            nodes = field[step].values[rows, columns]
-            with np.errstate(invalid="ignore"):
-                result[months == month] = np.nansum(nodes * weights, axis=1) / (weights * ~np.isnan(nodes)).sum(axis=1)
-    return result, "simulated" in product.attrs

@@ -127,6 +127,8 @@ def pwv_table(
     if product:
         results |= {"method": modelled["method"], "height_carried": modelled["carried"]}
     results = rounded(results) | {"reason": words(reasons.codes, reasons.texts)}
+    if product:
+        results |= {"status": modelled["status"], "lead": modelled["lead"]}
     table = with_inputs((item for item in delays.items() if item[0] not in READINGS), 6, results)
     log_reasons(table, reasons.codes, "no row gives water vapour", ADVICE)
     return table

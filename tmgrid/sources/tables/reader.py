@@ -155,7 +155,7 @@ def _interpret(columns: list[Column], required: Sequence[str], options: TableOpt
         headers = ", ".join(column.header for column in columns[:20])
         raise InputError(f"{columns[0].label}: has no column for {', '.join(missing)}; its columns are {headers}")
     frame = pd.DataFrame(table, columns[0].rows)
-    if "time" in required:
+    if "time" in frame and {"time", "station"} & set(required):
         unread = [
             column for column in columns if not parse_header(column.header).name and column not in chosen.values()
         ]
@@ -284,10 +284,32 @@ def read_stations(source: TableSource, options: TableOptions = DEFAULT_OPTIONS) 
     """
     position = ["station", "lat", "lon", "height"]
     label, table = _read(source, position, options)
-    for name in position[1:]:
+    return _one_row_each(label, _whole_rows(label, table, position), position)
+
+
+def _whole_rows(label: str, table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The table with these columns first, none of which may have a gap."""
+    for name in names:
         if (absent := table[table[name].isna()]).size:
             raise InputError(f"{label}, row {absent.index[0]}: station {absent['station'].iloc[0]} has no {name}")
+    return table[names + [name for name in table if name not in names]]
+
+
+def _one_row_each(label: str, table: pd.DataFrame, position: list[str]) -> pd.DataFrame:
     table = table.drop_duplicates(position)
     if (again := table[table["station"].duplicated()]).size:
         raise InputError(f"{label}, row {again.index[0]}: station {again['station'].iloc[0]} has a second position")
-    return table[position + [name for name in table if name not in position]].reset_index(drop=True)
+    return table.reset_index(drop=True)
+
+
+def read_places(source: TableSource, options: TableOptions) -> pd.DataFrame:
+    """As `read_stations`, but a table may have no heights at all, and one with `time` keeps every row."""
+    position = ["station", "lat", "lon"]
+    label, table = _read(source, position, options)
+    if "height" in table and table["height"].notna().any():
+        position.append("height")
+    else:
+        table = table.drop(columns=["height", "ellipsoidal_height"], errors="ignore")
+    if "time" in table:
+        return _whole_rows(label, table, [*position, "time"]).reset_index(drop=True)
+    return _one_row_each(label, _whole_rows(label, table, position), position)
