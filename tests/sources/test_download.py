@@ -2,12 +2,14 @@ import socket
 import time
 import traceback
 import zipfile
+import zlib
 from datetime import timedelta
 
 import numpy as np
 import pytest
 
 from tests.standins import Reply, serve_files
+from tests.standins.server import Server
 from tmgrid.core import period
 from tmgrid.core.errors import RecipeError, TmgridError, TryLaterError
 from tmgrid.sources import cache, download
@@ -54,6 +56,42 @@ def test_retries_are_bounded_and_leave_nothing(server, waits):
         fetch(f"{server.url}/a.txt", "a.txt")
     assert tuple(waits) == download.RETRY_WAITS
     assert {path.name for path in cache.cache_dir().rglob("*") if path.is_file()} <= {"lock"}
+
+
+class RangeServer(Server):
+    """Serves each of some versions of a file once, and then the last for good."""
+
+    def __init__(self, *versions, heeds_if_range=True):
+        super().__init__()
+        self.versions, self.heeds_if_range, self.starts = list(versions), heeds_if_range, []
+
+    def answer(self, method, path, headers, body):
+        content = self.versions.pop(0) if len(self.versions) > 1 else self.versions[0]
+        tag = {"ETag": f'"{zlib.crc32(content)}"'}
+        is_stale = self.heeds_if_range and headers.get("If-Range") != tag["ETag"]
+        start = 0 if is_stale else int(headers.get("Range", "bytes=0-")[6:-1])
+        self.starts.append(start)
+        if not start:
+            return Reply(200, content, tag)
+        return Reply(206, content[start:], tag | {"Content-Range": f"bytes {start}-{len(content) - 1}/{len(content)}"})
+
+
+LARGE, OTHER = (np.random.default_rng(seed).bytes(2**23) for seed in (0, 1))
+
+
+def test_a_cut_download_resumes_through_more_cuts_than_there_are_retries_and_an_outage():
+    with RangeServer(LARGE) as server:
+        for fault in ("cut", 503, 503, "cut", "cut", "cut", "cut"):
+            server.fail(fault)
+        assert fetch(f"{server.url}/a", "a").read_bytes() == LARGE
+    assert server.starts == [2**23 - 2**left for left in range(23, 17, -1)]
+
+
+@pytest.mark.parametrize("heeds_if_range", [True, False])
+def test_a_file_that_changed_meanwhile_is_not_spliced(heeds_if_range):
+    with RangeServer(LARGE, OTHER, heeds_if_range=heeds_if_range) as server:
+        server.fail("cut")
+        assert fetch(f"{server.url}/a", "a").read_bytes() == OTHER
 
 
 def test_a_file_that_fails_its_check_is_not_cached(server):

@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -134,14 +135,60 @@ def with_retries(attempt: Callable[[], Result], url: str, deadline: Deadline = N
             raise TryLaterError(f"{without_secrets(url)}: {reason}")
 
 
+def _get(connection: requests.Session, url: str, headers: dict[str, str]) -> requests.Response:
+    response = connection.get(url, headers=headers, stream=True, timeout=TIMEOUT)
+    response.raise_for_status()
+    return response
+
+
+def _version(response: requests.Response) -> str:
+    """What tells this file from another under the same address, if the server says."""
+    tag = response.headers.get("ETag", "")
+    return tag if tag.startswith('"') else response.headers.get("Last-Modified", "")
+
+
+def _rest_of(first: requests.Response, get: Callable[..., requests.Response], start: int) -> requests.Response:
+    """The same file from a byte onwards. `get` takes the headers of a request."""
+    version, size = _version(first), int(first.headers["Content-Length"])
+    headers = {"Range": f"bytes={start}-", "Accept-Encoding": "identity"}
+    rest = get(headers | ({"If-Range": version} if version else {}))
+    is_rest = rest.status_code == 206 and rest.headers.get("Content-Range") == f"bytes {start}-{size - 1}/{size}"
+    if not is_rest or _version(rest) != version:
+        rest.close()
+        raise UnsoundReplyError("the download was cut short")
+    return rest
+
+
+def _blocks(connection: requests.Session, url: str, deadline: Deadline) -> Iterator[tuple[bytes, int]]:
+    """Each block of a body, and how many bytes are yet to come. A cut reply is resumed while that makes progress."""
+
+    def get_patiently(headers: dict[str, str]) -> requests.Response:
+        return with_retries(partial(_get, connection, url, headers), url, deadline)
+
+    first = response = _get(connection, url, {})
+    can_resume = first.headers.get("Content-Length", "").isdecimal() and "Content-Encoding" not in first.headers
+    received = 0
+    while True:
+        resumed_at = received
+        try:
+            with response:
+                for block in response.iter_content(2**16):
+                    received += len(block)
+                    yield block, response.raw.length_remaining or 0
+            return
+        except requests.RequestException:
+            if not can_resume or received == resumed_at:
+                raise
+        response = _rest_of(first, get_patiently, received)
+
+
 def stream(url: str, deadline: Deadline = NEVER) -> Iterator[bytes]:
     """One try at a reply's body, for use inside `with_retries`."""
     started, size = time.monotonic(), 0
-    with session() as connection, connection.get(url, stream=True, timeout=TIMEOUT) as response:
-        response.raise_for_status()
-        for block in response.iter_content(2**16):
+    with session() as connection:
+        for block, remaining in _blocks(connection, url, deadline):
             size += len(block)
-            if size + (response.raw.length_remaining or 0) > MAX_BYTES:
+            if size + remaining > MAX_BYTES:
                 raise TryLaterError(
                     f"{without_secrets(url)}: larger than the limit of {MAX_BYTES // 10**9} GB for one file"
                 )
@@ -185,17 +232,17 @@ def fetch(
         return path
 
     def attempt() -> None:
-        with cache.staging("".join(path.suffixes)) as partial:
-            save(url, partial)
+        with cache.staging("".join(path.suffixes)) as staged:
+            save(url, staged)
             try:
                 if check:
-                    check(partial)
+                    check(staged)
             except NotFoundError:  # a server that says so in the reply's text
                 raise
             except Exception as error:  # each format's reader has errors of its own
-                cause = str(error).replace(str(partial), path.name).replace(partial.name, path.name)
+                cause = str(error).replace(str(staged), path.name).replace(staged.name, path.name)
                 raise UnsoundReplyError(f"the reply is not the expected file ({cause})") from None
-            cache.admit(partial, path, renew=is_cached)
+            cache.admit(staged, path, renew=is_cached)
 
     NEVER.wait(pause)
     log.debug("downloading %s", without_secrets(url))
