@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -18,3 +19,14 @@ def test_each_command_describes_its_own_arguments(name, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([name, "--help"])
     assert "positional arguments" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_log_lines_carry_the_utc_time_unless_on_a_terminal(is_terminal, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    assert main(["build", str(tmp_path / "absent.yaml")]) == 2
+    first_word = capsys.readouterr().err.split()[0]
+    if is_terminal:
+        assert first_word == "tmgrid:"
+    else:
+        assert abs(datetime.now(UTC) - datetime.fromisoformat(first_word)) < timedelta(minutes=5)

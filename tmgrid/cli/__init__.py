@@ -7,6 +7,7 @@ chosen command's module is loaded, so `tmgrid --help` waits for no library.
 import argparse
 import logging
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -42,12 +43,22 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
     return parser
 
 
+def _log_handler() -> logging.Handler:
+    """With no terminal the lines go to a file or a mail, and are read later, so they carry the time."""
+    handler = logging.StreamHandler(sys.stderr)
+    if not sys.stderr.isatty():
+        formatter = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+        formatter.converter = time.gmtime
+        handler.setFormatter(formatter)
+    return handler
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     chosen = next((word for word in arguments if word in COMMANDS), None)
     args = _parser(chosen).parse_args(arguments)
     log = logging.getLogger("tmgrid")
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _log_handler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
