@@ -16,7 +16,7 @@ from rasterio.enums import Resampling
 
 from benchmarks.harness import Case, Work
 from tmgrid.core.grid import Grid, Region
-from tmgrid.core.source_recipe import BundledTerrain, Files
+from tmgrid.core.source_recipe import BundledTerrain, TerrainFiles
 from tmgrid.output.geotiff import write_geotiff
 from tmgrid.output.maps import save_map
 from tmgrid.sources.terrain import bundled, node_heights
@@ -25,7 +25,7 @@ CHINA = Grid(Region(west=70, east=140, south=0, north=55), 0.25)
 
 
 def _heights(path: Path, grid: Grid) -> np.ndarray:
-    return node_heights(Files(source="files", paths=[path]), grid).height
+    return node_heights(TerrainFiles(source="files", paths=[path]), grid).height
 
 
 def _gdalwarp(sources: list[Path], grid: Grid, work: Path) -> np.ndarray:

@@ -5,7 +5,7 @@ import rasterio
 import xarray as xr
 
 from tmgrid.core.grid import Grid, Region
-from tmgrid.core.source_recipe import BundledTerrain, Files
+from tmgrid.core.source_recipe import BundledTerrain, TerrainFiles
 from tmgrid.sources.terrain import node_heights
 
 
@@ -13,9 +13,11 @@ def grid_of(west, east, south, north, step):
     return Grid(Region(west=west, east=east, south=south, north=north), step)
 
 
-def heights(paths, grid, **options):
+def heights(paths, grid, datum=None, **options):
     """Node heights by coordinate, from files or, with none, from the bundled terrain."""
-    settings = Files(source="files", paths=paths) if paths else BundledTerrain(source="bundled")
+    settings = BundledTerrain(source="bundled")
+    if paths:
+        settings = TerrainFiles(source="files", paths=paths, height_datum=datum)
     return xr.DataArray(node_heights(settings, grid, **options).height, {"lat": grid.lat, "lon": grid.lon})
 
 

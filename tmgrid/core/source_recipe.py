@@ -31,6 +31,12 @@ class RemoteWeather(Section):
     max_download: ByteSize = Field(default=ByteSize(20 * 10**9), description="per run, such as 50GB")
 
 
+class TerrainFiles(Files):
+    height_datum: Literal["geoid", "ellipsoid"] | None = Field(
+        default=None, description="what heights are measured from, in files that do not say (default: geoid)"
+    )
+
+
 class BundledTerrain(Section):
     """The global 5 arc-minute terrain inside the package."""
 
@@ -47,4 +53,4 @@ class Cache(Section):
 
 
 Weather = Annotated[Files | DemoWeather | SimulatedWeather | RemoteWeather, Field(discriminator="source")]
-Terrain = Annotated[Files | BundledTerrain | Srtm15, Field(discriminator="source")]
+Terrain = Annotated[TerrainFiles | BundledTerrain | Srtm15, Field(discriminator="source")]

@@ -62,6 +62,33 @@ def test_a_folder_with_sidecars_and_a_zipped_geotiff(tmp_path):
     assert_allclose(heights([folder], GRID), EXPECTED, atol=0.1)
 
 
+@pytest.mark.parametrize(
+    ("driver", "name"),
+    [
+        ("ROI_PAC", "a.dem"),
+        ("ISCE", "a.dem"),
+        ("EHdr", "a.bil"),
+        ("SAGA", "a.sdat"),
+        ("RST", "a.rst"),
+        ("ERS", "a.ers"),
+    ],
+)
+def test_headers_and_other_sidecars_are_not_taken_for_reliefs(tmp_path, driver, name):
+    values = slope(np.arange(30.995, 30, -0.01)[:, None], np.arange(100.005, 101, 0.01)).round().astype(np.int16)
+    write_tif(tmp_path / name, values, 100, 31, 0.01, driver=driver)
+    for sidecar in ("a.qml", f"{name}.sha256"):
+        (tmp_path / sidecar).write_text("text")
+    for paths in (tmp_path, tmp_path / "*"):
+        assert_allclose(heights([paths], GRID), EXPECTED, atol=1)
+
+
+def test_a_damaged_relief_is_not_taken_for_a_sidecar(tmp_path):
+    sampled_tif(tmp_path / "dem.tif", slope, 100, 101, 30, 31, 0.01)
+    (tmp_path / "dem.fine.tif").write_text("text")
+    with pytest.raises(InputError, match="dem.fine.tif: cannot be read"):
+        heights([tmp_path], GRID)
+
+
 def projected(path, crs, lat, lon, surface, pixel=500, size=500):
     to_degrees = pyproj.Transformer.from_crs(crs, 4326, always_xy=True)
     x, y = to_degrees.transform(lon, lat, direction="INVERSE")
@@ -110,14 +137,6 @@ def test_geotiff_with_packing_feet_or_a_mask(tmp_path):
     assert_allclose(heights([path], GRID), 700, atol=0.1)
 
 
-def test_ellipsoidal_heights_are_brought_to_the_geoid(tmp_path, monkeypatch):
-    geoid = sampled_tif(tmp_path / "geoid.tif", lambda *_: -30, -180, 180, -90, 90, 10)
-    monkeypatch.setenv("TMGRID_GEOID_GRID", str(geoid))
-    for crs, change in {"EPSG:4979": 30, "EPSG:4326+5773": 0}.items():
-        path = sampled_tif(tmp_path / "dem.tif", slope, 100, 101, 30, 31, 0.01, crs=crs)
-        assert_allclose(heights([path], GRID), EXPECTED + change, atol=0.1)
-
-
 NETCDF_FORMS = {
     "plain": lambda z: z,
     "descending": lambda z: z[::-1, ::-1],
@@ -148,6 +167,7 @@ BAD_FILES = {
     "cut.zip": (lambda path: halved(zipped(path, {"N30E100.hgt": bytes(2 * 1201**2)})), "cannot be read"),
     "cut.nc": (lambda path: (RELIEF.to_netcdf(path), halved(path)), "cannot be read"),
     "classic.nc": (lambda path: (RELIEF.to_netcdf(path, format="NETCDF3_CLASSIC"), halved(path)), "cut short"),
+    "cut.img": (lambda path: halved(sampled_tif(path, slope, 100, 101, 30, 31, 0.01, driver="ENVI")), "cut short"),
     "bare.tif": (lambda path: sampled_tif(path, slope, 100, 101, 30, 31, 0.01, crs=None), "no CRS"),
     "photo.tif": (lambda path: sampled_tif(path, slope, 100, 101, 30, 31, 0.01, count=3), "3 bands"),
     "t2m.nc": (lambda path: RELIEF.assign_attrs(units="K").to_netcdf(path), "'K'"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from tmgrid.core.grid import Grid
 from tmgrid.core.recipe_file import matching_files
-from tmgrid.core.source_recipe import BundledTerrain, Files, Terrain
+from tmgrid.core.source_recipe import BundledTerrain, Terrain, TerrainFiles
 from tmgrid.sources.terrain import bundled
 from tmgrid.sources.terrain.mosaic import mean_heights
 from tmgrid.sources.terrain.raster import bundled_raster
@@ -27,10 +27,11 @@ def node_heights(settings: Terrain, grid: Grid, *, fill: bool = False) -> Terrai
 
     from tmgrid.sources.terrain import files, srtm15  # GDAL and PROJ are slow to load
 
-    if isinstance(settings, Files):
-        height = files.heights_from(matching_files(settings.paths), grid, fill, ", ".join(map(str, settings.paths)))
+    if isinstance(settings, TerrainFiles):
+        paths, label = matching_files(settings.paths), ", ".join(map(str, settings.paths))
+        height = files.heights_from(paths, grid, settings.height_datum, fill=fill, label=label)
         attribution = settings.attribution or "Terrain: local files"
         return TerrainHeights(height, attribution, hashlib.sha256(height.data).hexdigest())
     path = srtm15.download(settings.url)
-    height = files.heights_from([path], grid, fill, str(path))
+    height = files.heights_from([path], grid, "geoid", fill=fill, label=str(path))
     return TerrainHeights(height, srtm15.ATTRIBUTION, hashlib.sha256(path.read_bytes()).hexdigest())

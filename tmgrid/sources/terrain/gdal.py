@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform_bounds
 
 from tmgrid.core.errors import InputError
+from tmgrid.sources.terrain.datum import stated_datum
 from tmgrid.sources.terrain.georeference import ascending_raster, metres_per
 from tmgrid.sources.terrain.raster import Raster, Read
 
@@ -28,13 +30,12 @@ GDAL_OPTIONS = {
 
 
 @lru_cache(maxsize=256)
-def _describe_crs(wkt: str, x: float, y: float) -> tuple[bool, bool, str]:
-    """Whether it is within a few metres of WGS 84 degrees near a point, whether heights are ellipsoidal, their unit."""
+def _describe_crs(wkt: str, x: float, y: float) -> tuple[bool, str]:
+    """Whether it is within a few metres of WGS 84 degrees near a point, and the unit of its heights."""
     crs = pyproj.CRS(wkt)
     lon, lat = pyproj.Transformer.from_crs(crs.to_2d(), 4326, always_xy=True).transform(x, y)
     is_wgs84 = crs.is_geographic and math.hypot((lon - x + 180) % 360 - 180, lat - y) < 3e-5
-    has_heights = len(crs.axis_info) == 3
-    return is_wgs84, has_heights and not crs.is_compound, crs.axis_info[2].unit_name if has_heights else ""
+    return is_wgs84, crs.axis_info[2].unit_name if len(crs.axis_info) == 3 else ""
 
 
 def _geographic_view(source: rasterio.DatasetReader, step: float) -> dict[str, Any]:
@@ -54,15 +55,24 @@ def _geographic_view(source: rasterio.DatasetReader, step: float) -> dict[str, A
     }
 
 
+def _is_cut_short(source: rasterio.DatasetReader) -> bool:
+    """Given a `.hdr`, GDAL opens any file of the same stem, and may read zeros past its end."""
+    is_plain = source.driver in ("ENVI", "EHdr") and source.tags(ns="ENVI").get("file_compression", "0") == "0"
+    path, size = Path(source.name), source.width * source.height * np.dtype(source.dtypes[0]).itemsize
+    return is_plain and path.is_file() and path.stat().st_size < size
+
+
 def gdal_raster(name: str, step: float) -> Raster:
     with rasterio.open(name) as source:
         if source.crs is None:
             raise InputError(f"{name}: it has no CRS; give it one with gdal_edit.py -a_srs")
         if source.count > 1 and source.colorinterp[1:] != (ColorInterp.alpha,):
             raise InputError(f"{name}: it has {source.count} bands, and a relief has one")
+        if _is_cut_short(source):
+            raise InputError(f"{name}: the file is cut short")
         x, y = (round(value, -1) for value in source.xy(source.height // 2, source.width // 2))
-        is_wgs84, ellipsoidal, crs_units = _describe_crs(source.crs.to_wkt(version="WKT2_2019"), x, y)
-        tags = source.tags(1)
+        is_wgs84, crs_units = _describe_crs(source.crs.to_wkt(version="WKT2_2019"), x, y)
+        tags, datum = source.tags(1), stated_datum(source)
         factor = metres_per(source.units[0] or tags.get("units") or tags.get("GRIB_UNIT", crs_units).strip("[]"), name)
         scale, offset, nodata = source.scales[0] * factor, source.offsets[0] * factor, source.nodata
         is_upright = is_wgs84 and source.transform.b == source.transform.d == 0
@@ -92,4 +102,4 @@ def gdal_raster(name: str, step: float) -> Raster:
         ):
             yield lambda rows, columns: to_metres(array.variable[0, rows, columns].values)
 
-    return ascending_raster(name, lat, lon, open_stored, block_rows, ellipsoidal)
+    return ascending_raster(name, lat, lon, open_stored, block_rows, datum)

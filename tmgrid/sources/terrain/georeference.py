@@ -13,10 +13,10 @@ from rasterio.errors import RasterioError
 
 from tmgrid.core.errors import InputError
 from tmgrid.physics.constants import STANDARD_GRAVITY
-from tmgrid.sources.terrain.raster import Raster, Read
+from tmgrid.sources.terrain.raster import Raster, Read, StatedDatum
 
 _METRES_PER = {
-    r"(|m|gpm|met(er|re)s?)[ _]?((above|a\.?s\.?l|a?msl|\().*)?": 1.0,
+    r"(|unspecified|m|gpm|met(er|re)s?)[ _]?((above|a\.?s\.?l|a?msl|\().*)?": 1.0,
     r"km|kilomet(er|re)s?": 1000.0,
     r"ft|(us survey )?f(oo|ee)t|ftus|us-ft": 0.3048,
     r"\(?m[*^]*2\)? ?(s[*^]*-2|/ ?\(?s[*^]*2\)?)": 1 / STANDARD_GRAVITY,  # ECMWF's orography is height times this g
@@ -56,7 +56,7 @@ def ascending_raster(
     lon: np.ndarray,
     open_stored: Callable[[], AbstractContextManager[Read]],
     block_rows: int,
-    ellipsoidal: bool = False,
+    datum: StatedDatum = None,
 ) -> Raster:
     """From pixel centres in either direction, and a reader in that same order."""
     if min(len(lat), len(lon)) < 2:
@@ -80,4 +80,4 @@ def ascending_raster(
         with reading(path), open_stored() as read:
             yield lambda rows, columns: read(as_stored(rows, 0), as_stored(columns, 1))[:: flips[0], :: flips[1]]
 
-    return Raster(lat_edges, _edges(lon), open_ascending, block_rows, ellipsoidal=ellipsoidal)
+    return Raster(lat_edges, _edges(lon), open_ascending, block_rows, datum=datum, name=str(path))

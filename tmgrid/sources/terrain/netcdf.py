@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from tmgrid.core.errors import InputError
+from tmgrid.sources.terrain.datum import datum_in
 from tmgrid.sources.terrain.gdal import gdal_raster
 from tmgrid.sources.terrain.georeference import ascending_raster, metres_per
 from tmgrid.sources.terrain.raster import Raster, Read
 from tmgrid.storage.netcdf import NETCDF_LOCK
 
 _HEIGHT_NAMES = ("z", "elevation", "elev", "height", "altitude", "orog", "orography", "topo", "dem", "hgt", "band1")
+_STANDARD_NAMES = ("surface_altitude", "height_above_mean_sea_level", "height_above_reference_ellipsoid")
 _AXES = {"degrees_north": ("lat", "latitude", "y", "rlat"), "degrees_east": ("lon", "longitude", "x", "rlon")}
 
 
@@ -45,7 +48,7 @@ def _height_variable(dataset: xr.Dataset, path: Path) -> xr.DataArray:
     named = [
         array
         for array in maps
-        if str(array.name).lower() in _HEIGHT_NAMES or array.attrs.get("standard_name") == "surface_altitude"
+        if str(array.name).lower() in _HEIGHT_NAMES or array.attrs.get("standard_name") in _STANDARD_NAMES
     ]
     if len(named or maps) != 1:
         held = ", ".join(map(str, dataset.data_vars)) or "nothing"
@@ -77,10 +80,12 @@ def netcdf_raster(path: Path, step: float) -> Raster:
         name, (y, x), crs = array.name, _map_axes(array), array.rio.crs
         factor = metres_per(str(array.attrs.get("units", "")), path)
         factor *= -1 if array.attrs.get("positive") == "down" else 1
+        mapping = array.coords[array.rio.grid_mapping].attrs if array.rio.grid_mapping in array.coords else {}
+        datum = datum_in(path.name, crs, [*array.attrs.items(), *mapping.items(), *dataset.attrs.items()])
         lat, lon = array[y].values, array[x].values
         block_rows = min(array.encoding.get("preferred_chunks", {}).get(y, 1), 4096)
     if y == "rlat" or (crs and not crs.is_geographic):
-        return gdal_raster(f'netcdf:"{path}":{name}', step)
+        return replace(gdal_raster(f'netcdf:"{path}":{name}', step), datum=datum, name=str(path))
 
     @contextmanager
     def open_stored() -> Iterator[Read]:
@@ -93,4 +98,4 @@ def netcdf_raster(path: Path, step: float) -> Raster:
             stored = dataset[name].variable
             yield read
 
-    return ascending_raster(path, lat, lon, open_stored, block_rows)
+    return ascending_raster(path, lat, lon, open_stored, block_rows, datum)

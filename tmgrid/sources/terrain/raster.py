@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,6 +17,7 @@ from tmgrid.sources.terrain.cells import cells_reached, centres, column_shares, 
 
 WINDOW = 4_000_000  # pixels read at once
 Read = Callable[[slice, slice], np.ndarray]
+StatedDatum = Literal["geoid", "ellipsoid", "unclear"] | None
 _DEEPEST, _HIGHEST, _USUAL_VOID = -11_500, 9_000, -9999
 
 
@@ -29,7 +30,8 @@ class Raster:
     open: Callable[[], AbstractContextManager[Read]]
     block_rows: int = 1  # that the file stores together
     may_hold_beds: bool = True
-    ellipsoidal: bool = False
+    datum: StatedDatum = None
+    name: str = ""
 
     @property
     def pixel(self) -> tuple[float, float]:
@@ -83,15 +85,20 @@ def _surface(values: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray, c
     return values
 
 
+def _to_geoid(values: np.ndarray, lat: np.ndarray, lon: np.ndarray) -> None:
+    """In place. Fill values are no heights: shifted, a sea filled with zeros would stand tens of metres high."""
+    filled = (values == _USUAL_VOID) | ((values == 0) & ~bundled.is_land(lat, lon))
+    values -= undulation(lat, lon)
+    values[filled] = np.nan
+
+
 def _read_surface(raster: Raster, read: Read, down: slice, across: slice) -> np.ndarray:
     values = read(down, across)
     if not raster.may_hold_beds:
         return values
     lat, lon = raster.lat_edges[down.start : down.stop + 1], raster.lon_edges[across.start : across.stop + 1]
-    if raster.ellipsoidal:
-        voids = values == _USUAL_VOID
-        values -= undulation(centres(lat)[:, None], centres(lon))
-        values[voids] = np.nan
+    if raster.datum == "ellipsoid":
+        _to_geoid(values, centres(lat)[:, None], centres(lon))
     return _surface(values, lat, lon, coarse=min(raster.pixel) > bundled.PIXEL * 1.01)
 
 

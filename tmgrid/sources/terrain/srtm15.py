@@ -15,7 +15,7 @@ ATTRIBUTION = "Terrain: SRTM15+ (Tozer et al. 2019), as filtered and served by t
 def _check(path: Path) -> None:
     """Reads every value, since a damaged file may still open."""
     globe = Grid(Region(west=-180, east=180, south=-90, north=90), 10)
-    heights_from([path], globe, fill=True, label=str(path))
+    heights_from([path], globe, "geoid", fill=True, label=str(path))
 
 
 def download(url: str | None) -> Path:
