@@ -1,25 +1,23 @@
-"""Node heights, maps and GeoTIFF."""
+"""Node heights and GeoTIFF."""
 
 import shutil
 import subprocess
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle, islice, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import rasterio
 import rioxarray
 import xarray as xr
-from matplotlib.figure import Figure
 from rasterio.enums import Resampling
 
 from benchmarks.harness import Case, Work
 from tmgrid.core.grid import Grid, Region
 from tmgrid.core.source_recipe import BundledTerrain, TerrainFiles
 from tmgrid.output.geotiff import write_geotiff
-from tmgrid.output.maps import save_map
-from tmgrid.sources.terrain import bundled, node_heights
+from tmgrid.sources.terrain import node_heights
 
 CHINA = Grid(Region(west=70, east=140, south=0, north=55), 0.25)
 
@@ -109,38 +107,20 @@ def _terrain_cases(work: Path, folder: Path) -> Iterator[Case]:
 
 def _output_cases(work: Path) -> Iterator[Case]:
     height = node_heights(BundledTerrain(source="bundled"), CHINA).height
-    values = 285 - 0.005 * height + np.random.default_rng(0).normal(0, 0.3, (240, *CHINA.shape))
-    times = np.datetime64("2020-01-01T00") + np.arange(240)
+    values = 285 - 0.005 * height + np.random.default_rng(0).normal(0, 0.3, (24, *CHINA.shape))
+    times = np.datetime64("2020-01-01T00") + np.arange(24)
     field = xr.DataArray(
         (np.round(values * 32) / 32).astype(np.float32),
         {"time": times, "lat": CHINA.lat, "lon": CHINA.lon},
         name="tm",
         attrs={"units": "K", "long_name": "simulated temperature"},
     )
-    land = bundled.land_fraction(CHINA.lat, CHINA.lon, CHINA.step)
-
-    steps = cycle(field)  # Matplotlib remembers recent text, which would flatter a few maps drawn again
-
-    def maps(count: int) -> None:
-        for step in islice(steps, count):
-            save_map(
-                step, work / "map.png", title="Simulated", subtitle=str(step.time.values), credit=bundled.ATTRIBUTION
-            )
-
-    def plain_maps() -> None:
-        for step in islice(steps, 6):
-            axes = Figure((7.2, 6)).add_subplot()
-            step.plot(ax=axes)
-            axes.contour(CHINA.lon, CHINA.lat, land, [0.5], colors="k")
-            axes.figure.savefig(work / "plain.png", dpi=200)
-
-    yield Case("Six maps of China", lambda: maps(6), "xarray's plot", plain_maps, tenfold=lambda: maps(60), repeats=2)
-    finer_axes = {"time": times[:24], "lat": 0.08 * np.arange(699), "lon": 70 + 0.08 * np.arange(888)}
+    finer_axes = {"time": times, "lat": 0.08 * np.arange(699), "lon": 70 + 0.08 * np.arange(888)}
     finer = xr.DataArray(np.resize(field.values, (24, 699, 888)), finer_axes, name="tm")
-    plain = field[:24, ::-1].rename(lat="y", lon="x").rio.write_crs(4326)
+    plain = field[:, ::-1].rename(lat="y", lon="x").rio.write_crs(4326)
     yield Case(
         "A China day as GeoTIFF",
-        lambda: write_geotiff(field[:24], work / "day.tif", {}),
+        lambda: write_geotiff(field, work / "day.tif", {}),
         "rioxarray's to_raster, COG",
         lambda: plain.rio.to_raster(work / "plain.tif", driver="COG"),
         faster=2,

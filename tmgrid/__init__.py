@@ -19,6 +19,7 @@ _EXPORTS = {
     "fetch_wyoming": "tmgrid.sources.soundings.fetch",
     "points": "tmgrid.api.stations",
     "pwv": "tmgrid.api.water",
+    "draw_map": "tmgrid.api.maps",
     "read_table": "tmgrid.sources.tables",
     "read_stations": "tmgrid.sources.tables",
     "read_delays": "tmgrid.sources.gnss",

@@ -20,6 +20,7 @@ COMMANDS = {
     "points": "Tm, delays and water vapour at stations' own positions and heights.",
     "pwv": "Turn GNSS zenith delays into precipitable water.",
     "soundings": "Integrate radiosonde files, a row per sounding.",
+    "map": "Draw a variable at a step or for a month, with your own boundaries and stations.",
     "train": "Fit and evaluate the models of a training recipe.",
     "predict": "Add a model's Tm to a table of surface readings.",
     "init": "Copy the bundled recipes into a folder, ready to run.",

@@ -11,14 +11,15 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from tmgrid.core.origin import Status
-from tmgrid.output.map_frame import frame_map, map_shape, plain_text
+from tmgrid.output.colour_scales import palette
+from tmgrid.output.fonts import plain_text
+from tmgrid.output.map_frame import HATCH, frame_map, hatch_cells, map_shape
 from tmgrid.physics.sphere import near_longitude
 from tmgrid.sources.terrain.cells import cell_edges
 from tmgrid.storage.files import atomic_path
 
 _WIDTH = 10.0  # inches
 _SEA = "#e6edf2"
-_HATCH = "xxxx"
 
 
 def _panel(axes: Axes, values: np.ndarray, edges: tuple[np.ndarray, ...], label: str, **colours: object) -> None:
@@ -29,15 +30,6 @@ def _panel(axes: Axes, values: np.ndarray, edges: tuple[np.ndarray, ...], label:
     bar = axes.figure.colorbar(cells, axes.inset_axes((1.025, 0, 0.03, 1)))
     bar.ax.tick_params(labelsize=8, length=3, width=0.6)
     axes.set_title(label, size=9, loc="left")
-
-
-def _hatch(axes: Axes, flagged: np.ndarray, edges: tuple[np.ndarray, ...]) -> None:
-    """Along the cells' own edges, so that a lone cell shows too."""
-    lat, lon = (np.repeat(edge, 2)[1:-1] for edge in edges)
-    cells = flagged.repeat(2, axis=0).repeat(2, axis=1).astype(float)
-    if flagged.any():
-        area = axes.contourf(lon, lat, cells, [0.5, 2], colors=["#ffffff80"], hatches=[_HATCH])
-        area.set(edgecolor="0.35", linewidth=0, hatch_linewidth=0.35)
 
 
 def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
@@ -59,18 +51,18 @@ def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
     small = (map_height - 0.4) / 2
     main = place(0.6, bottom, 5.7, map_height)
     upper, lower = place(7.05, bottom + small + 0.4, 2.3, small), place(7.05, bottom, 2.3, small)
-    _panel(main, month["ztd_rms"].values, edges, "Estimated RMS error (mm)", cmap="viridis")
-    _panel(upper, month["ztd_rms_high"].values, edges, "Top of the 90 % interval (mm)", cmap="viridis")
+    _panel(main, month["ztd_rms"].values, edges, "Estimated RMS error (mm)", cmap=palette("ztd_rms"))
+    _panel(upper, month["ztd_rms_high"].values, edges, "Top of the 90 % interval (mm)", cmap=palette("ztd_rms"))
     _panel(lower, month["station_distance"].values, edges, "Nearest training station (km)", cmap="magma_r", vmin=0)
     for axes in (upper, lower):
         axes.tick_params(labelleft=False, labelbottom=False, length=0)
     for axes in (main, upper):
-        _hatch(axes, month["unfamiliar"].values == 1, edges)
+        hatch_cells(axes, month["unfamiliar"].values == 1, edges)
     dot = {"marker": "o", "linestyle": "", "markersize": 3, "color": "black", "mfc": "white", "mew": 0.6}
     main.add_line(Line2D(near_longitude(stations[:, 1], lon.mean()), stations[:, 0], zorder=3, **dot))  # type: ignore[arg-type]
     keys = {
         "Training station": Line2D([], [], **dot),  # type: ignore[arg-type]
-        "Unlike the training data, or too far from them: untested": Patch(fc="0.9", ec="0.35", lw=0.4, hatch=_HATCH),
+        "Unlike the training data, or too far from them: untested": Patch(fc="0.9", ec="0.35", lw=0.4, hatch=HATCH),
         "Sea": Patch(fc=_SEA, ec="0.35", lw=0.4),
     }
     corner = 0.5 / _WIDTH, (bottom - 0.6) / height

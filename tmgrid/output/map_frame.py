@@ -1,13 +1,13 @@
-"""Axes of latitude and longitude with a coastline, and text that any font set can draw."""
+"""Axes of latitude and longitude with a coastline."""
 
-import logging
 import math
-from functools import cache, lru_cache
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from contourpy import LineType, contour_generator
-from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
@@ -15,31 +15,29 @@ from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, MultipleLocat
 
 from tmgrid.sources.terrain import bundled
 
-log = logging.getLogger(__name__)
-_FONT = "DejaVu Sans"  # comes with Matplotlib
+HATCH = "xxxx"
 
 
-@cache
-def _font_with(character: str) -> str | None:
-    """A family that has the character, if one is installed."""
-    fonts = [font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight == 400]
-    for font in sorted(fonts, key=lambda font: (font.name != _FONT, "Sans" not in font.name, font.name)):
-        try:
-            if "Last Resort" not in font.name and font_manager.get_font(font.fname).get_char_index(ord(character)):
-                return font.name
-        except (OSError, RuntimeError):  # Matplotlib's list of fonts outlives them
-            continue
-    log.debug("no installed font has %r, so maps leave it out", character)
-    return None
+class Bounds(NamedTuple):
+    """In degrees. Longitudes ascend without a jump, so `east` may exceed 180."""
+
+    west: float
+    east: float
+    south: float
+    north: float
+
+    def __str__(self) -> str:
+        return f"longitude {self.west:g} to {self.east:g}, latitude {self.south:g} to {self.north:g}"
 
 
-def plain_text(text: str) -> dict:
-    """Arguments that make Matplotlib draw text as typed: no TeX, and fonts for its script rather than empty boxes."""
-    text = " ".join(text.split())
-    fonts = {character: _FONT if " " <= character <= "~" else _font_with(character) for character in text}
-    drawn = "".join(character for character in text if fonts[character])
-    families = list(dict.fromkeys([_FONT, *filter(None, fonts.values())]))
-    return {"s": drawn if drawn == text else drawn.strip(" :,_-"), "family": families, "parse_math": False}
+class Overlay(NamedTuple):
+    """A user's shapes, in longitude and latitude. The last three are for a map that is clipped to them."""
+
+    lines: Path
+    points: np.ndarray
+    area: Path | None = None
+    zoom: Bounds | None = None
+    shows: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # which cells, from their edges
 
 
 @lru_cache(maxsize=8)
@@ -77,7 +75,24 @@ def map_shape(west: float, east: float, south: float, north: float) -> float:
     return min(max(stretch * (north - south) / (east - west), 0.12), 6)
 
 
-def frame_map(axes: Axes, west: float, east: float, south: float, north: float) -> None:
+def draw_line(axes: Axes, path: Path, width: float) -> None:
+    """The pale line under the dark one shows on dark colours."""
+    for colour, points in (("#ffffff70", width + 0.65), ("#111111", width)):
+        axes.add_artist(PathPatch(path, fill=False, color=colour, linewidth=points, joinstyle="round", zorder=2))
+
+
+def hatch_cells(axes: Axes, flagged: np.ndarray, edges: tuple[np.ndarray, ...]) -> Artist | None:
+    """Along the cells' own edges, so that a lone cell shows too."""
+    if not flagged.any():
+        return None
+    lat, lon = (np.repeat(edge, 2)[1:-1] for edge in edges)
+    cells = flagged.repeat(2, axis=0).repeat(2, axis=1).astype(float)
+    area = axes.contourf(lon, lat, cells, [0.5, 2], colors=["#ffffff80"], hatches=[HATCH])
+    area.set(edgecolor="0.35", linewidth=0, hatch_linewidth=0.35)
+    return area
+
+
+def frame_map(axes: Axes, west: float, east: float, south: float, north: float, coast: bool = True) -> None:
     """Makes any axes a map. Longitudes ascend without a jump, so `east` may exceed 180."""
     shape = map_shape(west, east, south, north)
     axes.set(xlim=(west, east), ylim=(south, north), box_aspect=shape)
@@ -86,7 +101,6 @@ def frame_map(axes: Axes, west: float, east: float, south: float, north: float) 
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _degrees(value, "WE")))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _degrees(value, "SN")))
     axes.tick_params(labelsize=8, length=3, width=0.6)
-    if (coast := coastline(west, east, south, north)) is not None:
-        # The pale line under the dark one shows on dark colours.
-        for colour, width in (("#ffffff70", 1.1), ("#111111", 0.45)):
-            axes.add_artist(PathPatch(coast, fill=False, color=colour, linewidth=width, joinstyle="round", zorder=2))
+    line = coastline(west, east, south, north) if coast else None
+    if line is not None:
+        draw_line(axes, line, 0.45)

@@ -4,12 +4,10 @@ from pathlib import Path
 
 import xarray as xr
 
-from tmgrid.core.origin import Status
-from tmgrid.core.sizes import counted
 from tmgrid.core.variables import describe
 from tmgrid.output.geotiff import write_geotiff
-from tmgrid.output.maps import save_map
 from tmgrid.output.product import Product
+from tmgrid.output.step_map import draw_step
 
 
 def _field(product: Product, name: str, steps: xr.Dataset) -> xr.DataArray:
@@ -22,15 +20,5 @@ def geotiff(product: Product, name: str, steps: xr.Dataset, path: Path) -> None:
 
 
 def png(product: Product, name: str, step: xr.Dataset, path: Path) -> None:
-    time = str(step["time"].values[0].astype("M8[m]"))
-    when = (
-        f"{time[:7]}, mean of {counted(step['steps'].item(), 'step')}"
-        if "steps" in step
-        else f"{time.replace('T', ' ')} UTC"
-    )
-    notes = [when, f"{product.grid.step:g}° grid, at the height of the surface"]
-    if (status := Status(step["status"].item())) != Status.FINAL:
-        notes.append(f"{status.name.lower()} data")
-    title = product.marked(f"{product.layout.name}: {describe(name).long_name}")
-    credit = " ".join(step.attrs["attribution"].splitlines())
-    save_map(_field(product, name, step).isel(time=0), path, title=title, subtitle="; ".join(notes), credit=credit)
+    step = step.isel(time=0)
+    draw_step(_field(product, name, step), step, path)

@@ -1,0 +1,105 @@
+"""Finding, in a product's folder, the step or the month that a map is to show."""
+
+import datetime as dt
+import re
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from tmgrid.core import period
+from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core.origin import Status, worst
+from tmgrid.core.recipe_errors import nearest
+from tmgrid.core.recipe_file import Section, from_arguments
+from tmgrid.storage.store import open_dataset
+
+_GRID_LABEL = re.compile(r"\d+p\d+")
+
+
+class _When(Section):
+    time: period.Moment
+
+
+def grid_folder(directory: Path, resolution: float | None) -> tuple[Path, float]:
+    """A grid's folder and its step in degrees; by default the finest. `directory` may be that folder itself."""
+    directory = directory.absolute()
+    folders = [store.parent for store in (*directory.glob("*/tm.zarr"), *directory.glob("tm.zarr"))]
+    steps = {float(folder.name.replace("p", ".")): folder for folder in folders if _GRID_LABEL.fullmatch(folder.name)}
+    if not steps:
+        raise InputError(f"{directory}: holds no product; build it first")
+    step = min(steps) if resolution is None else round(resolution, 6)
+    if step not in steps:
+        raise RecipeError(f"{directory}: has the resolutions {sorted(steps)}, and not {step:g}")
+    return steps[step], step
+
+
+def open_holding(folder: Path, variable: str) -> xr.Dataset:
+    """The grid's store that has a variable: its steps, or else its monthly accuracy."""
+    known: list[str] = []
+    for path in [folder / "tm.zarr", *folder.glob("accuracy.zarr")]:
+        store = open_dataset(path)
+        known += [str(name) for name, array in store.data_vars.items() if {"lat", "lon"} <= set(array.dims)]
+        if variable in known:
+            return store
+    raise RecipeError(f"{folder}: has no variable {variable!r}; {nearest(variable, dict.fromkeys(known))}")
+
+
+def _spelt(time: np.datetime64) -> str:
+    return str(time.astype("M8[m]"))
+
+
+def _time(asked: object, built: np.ndarray) -> np.datetime64:
+    past = built[built <= period.now()]
+    latest = past[-1] if len(past) else built[0]
+    moment = from_arguments(_When, {"time": "latest" if asked is None else asked}).time
+    if moment == "latest":
+        return latest
+    return latest + np.timedelta64(moment) if isinstance(moment, dt.timedelta) else np.datetime64(moment, "s")
+
+
+def _month(asked: object) -> np.datetime64:
+    match = re.fullmatch(r"(\d{4})[-/.]?(0?[1-9]|1[0-2])", str(asked).strip())
+    if not match:
+        raise RecipeError(f"month: {str(asked)!r} is not a month such as 2020-07")
+    return np.datetime64(f"{match[1]}-{int(match[2]):02d}")
+
+
+def _mean(steps: xr.Dataset, variable: str) -> xr.Dataset:
+    """Over the steps that have the variable, which a Tm model that was added or dropped may lack."""
+    values = steps[variable].astype(float)
+    held = values.notnull().any(["lat", "lon"])
+    sums = xr.Dataset({"total": values.sum("time"), "count": values.count("time"), "held": held}).compute()
+    count = sums["held"].sum().item()
+    mean = (sums["total"] / max(count, 1)).where((sums["count"] == count) & (count > 0))
+    status = worst(steps["status"].values)
+    mean.attrs = steps[variable].attrs
+    return steps.isel(time=0).assign({variable: mean, "steps": count, "status": status})
+
+
+def chosen_step(store: xr.Dataset, variable: str, time: object, month: object) -> xr.Dataset:
+    """One step or a month's mean, loaded, with its status and heights. The accuracy product has only months."""
+    if time is not None and month is not None:
+        raise RecipeError("give a time or a month, not both")
+    steps = store.isel(time=store["status"].values != Status.MISSING)
+    built, source = steps["time"].values, store.encoding.get("source", "the product")
+    if not len(built):
+        raise InputError(f"{source}: has no step with data yet")
+    is_monthly = "accuracy_model" in store.attrs
+    wanted = _time(time, built) if month is None else _month(month)
+    if is_monthly:
+        wanted = wanted.astype("M8[M]")
+    chosen = steps.isel(time=built.astype(wanted.dtype) == wanted)
+    if not chosen.sizes["time"]:
+        closest = built[np.abs(built.astype("M8[s]") - wanted.astype("M8[s]")).argmin()]
+        raise InputError(
+            f"{source}: has no data for {wanted if month else _spelt(wanted)}; the nearest step is {_spelt(closest)}, "
+            f"and they run from {_spelt(built[0])} to {_spelt(built[-1])} UTC"
+        )
+    is_mean = month is not None and not is_monthly and variable != "height"
+    step = _mean(chosen, variable) if is_mean else chosen.isel(time=0)
+    needed = [name for name in step.data_vars if name in (variable, "height", "unfamiliar") or not step[name].dims]
+    step = step[needed].load()
+    if step[variable].isnull().all():
+        raise InputError(f"{source}: has no values of {variable} for {wanted if month else _spelt(wanted)}")
+    return step
