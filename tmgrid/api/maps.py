@@ -58,7 +58,7 @@ def draw_map(
     overlay, clip
         Boundaries to draw, as GeoJSON, shapefile or GeoPackage; and whether to show only the inside of their polygons.
     stations, options
-        A table with `lat`, `lon` and perhaps `station`, and what that table does not say itself.
+        A table with `lat`, `lon` and perhaps `station`, and what that table does not say itself, beside the recipe's.
     limits
         The two ends of the colour scale. By default a step's scale fits its values, and all months share one.
     title
@@ -89,6 +89,7 @@ def draw_map(
     if isinstance(recipe, BuildRecipe) or not Path(recipe).expanduser().is_dir():
         recipe = load_build_recipe(recipe)
         resolution = resolution or min(recipe.resolutions)
+        options = recipe.table.model_copy(update=options.model_dump(exclude_unset=True))
     directory = recipe.layout.directory if isinstance(recipe, BuildRecipe) else Path(recipe).expanduser()
     folder, spacing = grid_folder(directory, resolution)
     store = open_holding(folder, variable)

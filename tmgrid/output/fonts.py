@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from matplotlib import font_manager
+from matplotlib import font_manager, patheffects
 
 log = logging.getLogger(__name__)
 _FONT = "DejaVu Sans"  # comes with Matplotlib
@@ -38,6 +38,12 @@ def _font_with(character: str) -> str | None:
     return None
 
 
+@cache
+def _is_truetype(family: str) -> bool:
+    font = font_manager.get_font(next(font.fname for font in _installed_fonts() if font.name == family))
+    return font.get_sfnt_table("maxp")["version"][0] == 1  # type: ignore[index]
+
+
 @cache  # so that a build with many maps says it once
 def _report_lacking(characters: str) -> None:
     log.warning(
@@ -56,4 +62,7 @@ def plain_text(text: str) -> dict[str, Any]:
         _report_lacking(lacking)
         text = "".join(character for character in text if fonts[character]).strip(" :,_-")
     families = list(dict.fromkeys([_FONT, *filter(None, fonts.values())]))
-    return {"s": text, "family": families, "parse_math": False}
+    style = {"s": text, "family": families, "parse_math": False}
+    if not all(map(_is_truetype, families[1:])):  # Matplotlib would embed it in a PDF as if it were, so draw outlines
+        style["path_effects"] = [patheffects.Normal()]
+    return style
