@@ -18,6 +18,16 @@ def test_each_day_shows_its_state():
     assert "2020 <small>3 final, 2 preliminary, 3 missing" in page
 
 
+def test_forecasts_rank_between_preliminary_and_missing():
+    times = np.arange("2020-03-01", "2020-03-03", 12, dtype="datetime64[h]")
+    page = render_index("china", "", [Section("1°", times, np.int8([1, -1, 0, -1]))]).decode()
+    assert re.findall(r'<td class="(\w+)" title="([^"]+)"', page) == [
+        ("forecast", "2020-03-01: 1 preliminary, 1 forecast"),
+        ("partial", "2020-03-02: 1 forecast, 1 missing"),
+    ]
+    assert "2020-03-02 12:00 UTC (forecast)" in page
+
+
 def test_text_stays_text_and_an_empty_product_has_a_page():
     section = Section("<i>", np.array([], "datetime64[m]"), np.int8([]), ['maps/中 "#.png'], ["a&b.nc"])
     page = render_index("<b>$name", "<script>", [section]).decode()

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import xarray as xr
 
@@ -11,7 +12,7 @@ from tmgrid.core.grid import Grid, Region, check_size
 from tmgrid.core.parallel import computed
 from tmgrid.core.recipe import ConstantsName
 from tmgrid.core.recipe_file import from_arguments
-from tmgrid.core.source_recipe import BundledTerrain, Files
+from tmgrid.core.source_recipe import BundledTerrain, TerrainFiles
 from tmgrid.core.variables import QUANTITIES, VARIABLES
 from tmgrid.integration.integrate import integrate_cube
 from tmgrid.integration.overlap import one_cube
@@ -62,7 +63,14 @@ def open_weather(paths: Paths = DEMO_FILE) -> xr.Dataset:
 
 
 def terrain_height(
-    *, west: float, east: float, south: float, north: float, resolution: float, paths: Paths | None = None
+    *,
+    west: float,
+    east: float,
+    south: float,
+    north: float,
+    resolution: float,
+    paths: Paths | None = None,
+    height_datum: Literal["geoid", "ellipsoid"] | None = None,
 ) -> xr.DataArray:
     """Average the terrain over the cells of a grid.
 
@@ -70,6 +78,7 @@ def terrain_height(
     ----------
     west, east, south, north, resolution : degrees
     paths : terrain files; the default is the bundled terrain
+    height_datum : what heights are measured from, in files that do not say; the default is the geoid
 
     Returns
     -------
@@ -85,8 +94,11 @@ def terrain_height(
         check_size(grid)
     except ValueError as error:
         raise RecipeError(f"resolution: {error}") from None
-    terrain = Files(source="files", paths=_patterns(paths)) if paths else BundledTerrain(source="bundled")
-    height, attribution, _ = node_heights(terrain, grid)
+    if paths:
+        settings = {"source": "files", "paths": _patterns(paths), "height_datum": height_datum}
+        height, attribution, _ = node_heights(from_arguments(TerrainFiles, settings), grid)
+    else:
+        height, attribution, _ = node_heights(BundledTerrain(source="bundled"), grid)
     attrs = VARIABLES["height"].attrs | {"attribution": attribution}
     return xr.DataArray(height, [("lat", grid.lat), ("lon", grid.lon)], name="height", attrs=attrs)
 

@@ -45,7 +45,7 @@ def _kind_of_weather(recipe: BuildRecipe) -> str:
 
 
 def _terrain_settings(recipe: BuildRecipe) -> dict[str, Any]:
-    return recipe.terrain.model_dump(mode="json", exclude={"url", "attribution"})
+    return recipe.terrain.model_dump(mode="json", exclude={"url", "attribution"}, exclude_none=True)
 
 
 def open_stores(recipe: BuildRecipe) -> list[Store | None]:
@@ -81,7 +81,11 @@ class NodeHeights:
         except InputError:
             paths = []
         stamps = {str(path): file_stamp(path) for path in paths}
-        if store and self._record.get("settings") == settings and stamps.items() <= self._record["files"].items():
+        known = self._record.get("files", {})
+        is_same = self._record.get("settings") == settings and stamps.items() <= known.items()
+        # Release 0.1.0 passed over most statements of a datum, so its files are read once more if all are still there.
+        may_be_misread = bool(stamps) and stamps == known and not self._record.get("datums_read")
+        if store and is_same and not may_be_misread:
             self.height, self.attribution, self.checksum = store.height, "", store.attrs["terrain_checksum"]
             return
         self.height, self.attribution, self.checksum = node_heights(recipe.terrain, grid)
@@ -89,7 +93,7 @@ class NodeHeights:
             if (moved := np.abs(self.height - store.height).max()) > _SAME_HEIGHT:
                 raise _refusal(recipe, store.path, f"the terrain has changed, by up to {moved:.4g} m in height")
             self.height, self.checksum = store.height, store.attrs["terrain_checksum"]
-        self._record = {"settings": settings, "files": stamps}
+        self._record = {"settings": settings, "files": stamps, "datums_read": True}
 
     def remember(self) -> None:
         write_json(self._path, self._record, self._work)

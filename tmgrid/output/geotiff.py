@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rasterio
 import xarray as xr
 
 from tmgrid.storage.files import atomic_path
@@ -17,8 +18,6 @@ def node_spacing(field: xr.DataArray) -> float:
 
 def write_geotiff(field: xr.DataArray, path: Path, attrs: dict[str, Any], scratch: Path | None = None) -> None:
     """Writes a field on ascending `lat` and `lon`. Each pixel is a node's cell, and each band is named by its time."""
-    import rasterio  # GDAL is slow to load
-
     rows, columns = field.sizes["lat"], field.sizes["lon"]
     bands = field.transpose(..., "lat", "lon").values.astype(np.float32, copy=False).reshape(-1, rows, columns)
     step = node_spacing(field)

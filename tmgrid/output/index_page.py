@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-from tmgrid.core.origin import Status
+from tmgrid.core.origin import WORST_FIRST, Status
 
-_BEST_FIRST = sorted(Status, key=lambda state: (state == Status.MISSING, -state))
+_BEST_FIRST = WORST_FIRST[::-1]
 _LEGEND = {state.name.lower(): state.name.lower() for state in _BEST_FIRST} | {"partial": "partly missing"}
 
 
@@ -33,7 +33,7 @@ def _counts_text(status: np.ndarray) -> str:
 def _day_cell(day: np.datetime64, status: np.ndarray) -> dict[str, str]:
     """A day takes the colour of its worst step."""
     states = set(status.tolist())
-    worst = Status(max(states, key=_BEST_FIRST.index))
+    worst = Status(min(states, key=WORST_FIRST.index))
     kind = "partial" if worst == Status.MISSING and len(states) > 1 else worst.name.lower()
     return {"kind": kind, "title": f"{day}: {_counts_text(status)}"}
 
@@ -59,7 +59,12 @@ def _summary(section: Section) -> dict[str, str] | None:
     if not len(built):
         return None
     first, last = (np.datetime_as_string(time, "m").replace("T", " ") for time in (section.times[0], built[-1]))
-    return {"first": first, "last": f"{last} UTC", "counts": _counts_text(section.status)}
+    is_forecast = section.status[section.status != Status.MISSING][-1] == Status.FORECAST
+    return {
+        "first": first,
+        "last": f"{last} UTC" + " (forecast)" * int(is_forecast),
+        "counts": _counts_text(section.status),
+    }
 
 
 def render_index(name: str, attribution: str, sections: Sequence[Section]) -> bytes:

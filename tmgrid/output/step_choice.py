@@ -12,7 +12,7 @@ from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.origin import Status, worst
 from tmgrid.core.recipe_errors import nearest
 from tmgrid.core.recipe_file import Section, from_arguments
-from tmgrid.storage.store import open_dataset
+from tmgrid.storage.zarr_files import open_dataset
 
 _GRID_LABEL = re.compile(r"\d+p\d+")
 

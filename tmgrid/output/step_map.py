@@ -8,8 +8,8 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from tmgrid.core.sizes import counted
 from tmgrid.core.origin import Status
+from tmgrid.core.sizes import counted
 from tmgrid.output.colour_scales import monthly_limits
 from tmgrid.output.figure_files import DRAWING, save_figure
 from tmgrid.output.map_frame import Overlay

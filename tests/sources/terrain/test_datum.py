@@ -1,5 +1,7 @@
 """Heights say their datum. The simulated geoid lies 30 m under the ellipsoid."""
 
+import json
+
 import numpy as np
 import pyproj
 import pytest
@@ -7,8 +9,9 @@ import rasterio
 import rasterio.shutil
 from numpy.testing import assert_allclose
 
+import tmgrid
 from tests.reliefs import grid_of, heights, relief, sampled_tif, write_hgt, write_tif
-from tmgrid.core.errors import InputError
+from tmgrid.core.errors import InputError, RecipeError
 
 GRID = grid_of(100.25, 100.75, 30.25, 30.75, 0.25)
 ABOVE_GEOID = {"geoid": 1000, "ellipsoid": 1030}
@@ -134,3 +137,46 @@ def test_a_description_of_both_surfaces_needs_the_recipe(tmp_path):
 def test_the_sea_in_an_ellipsoidal_relief_lies_at_zero(tmp_path, sea):
     path = sampled_tif(tmp_path / "dem.tif", lambda *_: sea, -141, -139, 9, 11, 0.05, crs="EPSG:4979")
     assert_allclose(heights([path], grid_of(-140, -140, 10, 10, 0.5)), 0, atol=0.01)
+
+
+def test_terrain_height_takes_the_datum(tmp_path):
+    box = {"west": 100.5, "east": 100.5, "south": 30.5, "north": 30.5, "resolution": 0.5}
+    path = plateau(tmp_path / "dem.tif")
+    assert tmgrid.terrain_height(**box, paths=path, height_datum="ellipsoid").item() == pytest.approx(1030)
+    with pytest.raises(RecipeError, match="did you mean 'ellipsoid'"):
+        tmgrid.terrain_height(**box, paths=path, height_datum="ellipsoidal")
+
+
+def recipe_in(folder, keys=""):
+    (folder / "recipe.yaml").write_text(
+        "name: a\nregion: {west: 100.5, east: 100.5, south: 30.5, north: 30.5}\nresolutions: [0.5]\n"
+        f"weather: {{source: demo}}\nterrain: {{source: files, paths: [dem.tif]{keys}}}\n"
+        "output: {directory: out, formats: [zarr]}"
+    )
+    return folder / "recipe.yaml"
+
+
+def test_a_product_keeps_to_its_datum(tmp_path):
+    plateau(tmp_path / "dem.tif")
+    tmgrid.build_products(recipe_in(tmp_path, ", height_datum: ellipsoid"))
+    assert tmgrid.open_product(tmp_path / "recipe.yaml")["height"].values.item() == pytest.approx(1030)
+    with pytest.raises(RecipeError, match="terrain has changed, by up to 30 m"):
+        tmgrid.build_products(recipe_in(tmp_path))
+
+
+@pytest.mark.parametrize("case", ["silent", "gone", "misread"])
+def test_a_product_of_the_first_release_is_refused_only_if_its_heights_are_wrong(tmp_path, monkeypatch, case):
+    path = plateau(tmp_path / "dem.tif", tags={"vertical_datum": "ellipsoid"} if case == "misread" else None)
+    with monkeypatch.context() as as_released:
+        as_released.setattr("tmgrid.sources.terrain.gdal.stated_datum", lambda source: None)
+        tmgrid.build_products(recipe := recipe_in(tmp_path))
+    record = tmp_path / "out/0p50/.records/terrain.json"
+    settings = {"source": "files", "paths": [str(path)]}
+    record.write_text(json.dumps({"settings": settings, "files": json.loads(record.read_text())["files"]}))
+    if case == "gone":
+        path.unlink()
+    if case == "misread":
+        with pytest.raises(RecipeError, match="terrain has changed, by up to 30 m"):
+            tmgrid.build_products(recipe)
+    else:
+        assert not tmgrid.build_products(recipe).problems
