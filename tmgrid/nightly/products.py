@@ -91,7 +91,8 @@ class NodeHeights:
         self.height, self.attribution, self.checksum = node_heights(recipe.terrain, grid)
         if store:
             if (moved := np.abs(self.height - store.height).max()) > _SAME_HEIGHT:
-                raise _refusal(recipe, store.path, f"the terrain has changed, by up to {moved:.4g} m in height")
+                cause = "tmgrid 0.1.0 misread the terrain's datum" if is_same else "the terrain has changed"
+                raise _refusal(recipe, store.path, f"{cause}, by up to {moved:.4g} m in height")
             self.height, self.checksum = store.height, store.attrs["terrain_checksum"]
         self._record = {"settings": settings, "files": stamps, "datums_read": True}
 

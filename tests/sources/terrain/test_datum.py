@@ -176,7 +176,7 @@ def test_a_product_of_the_first_release_is_refused_only_if_its_heights_are_wrong
     if case == "gone":
         path.unlink()
     if case == "misread":
-        with pytest.raises(RecipeError, match="terrain has changed, by up to 30 m"):
+        with pytest.raises(RecipeError, match="misread the terrain's datum, by up to 30 m"):
             tmgrid.build_products(recipe)
     else:
         assert not tmgrid.build_products(recipe).problems
