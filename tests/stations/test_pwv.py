@@ -160,6 +160,8 @@ def test_the_products_own_delay_gives_back_its_water(recipe):
     result = tmgrid.pwv(points[[*PLACE, "time", "ztd"]], recipe=recipe)
     np.testing.assert_allclose(result["pwv"], points["pwv"], atol=0.003)
     assert set(result["ps_source"]) == set(result["tm_source"]) == {"product"}
+    wetter = tmgrid.pwv(points[[*PLACE, "time"]].assign(ztd=points["ztd"] + 0.01), recipe=recipe)
+    np.testing.assert_allclose(wetter["pwv_product"], points["pwv"], atol=0.003)
 
 
 def test_the_model_takes_over_in_a_hole_and_after_the_product_ends(recipe):

@@ -51,5 +51,6 @@ def run(args: Namespace) -> None:
     if args.plot:
         from tmgrid.output.pwv_plot import save_pwv_plot  # Matplotlib is slow to load
 
-        save_pwv_plot(table, args.plot)
+        pages = save_pwv_plot(table, args.plot)
+        log.info("the plot is in %s", " to ".join(dict.fromkeys([str(pages[0]), str(pages[-1])])))
     log.info("%s of %s rows have a value in %s", f"{table['pwv'].count():,}", f"{len(table):,}", args.output)

@@ -99,6 +99,7 @@ VARIABLES = {
     "tm_carry_error": Variable("K", "RMS error that carrying adds to the weighted mean temperature"),
     "ztd_carry_error": Variable("m", "RMS error that carrying adds to the zenith total delay"),
     "ztd_sigma": Variable("m", "standard error of the zenith total delay"),
+    "pwv_product": Variable("kg m-2", "precipitable water vapour of the weather product"),
     "pwv_sigma": Variable("kg m-2", "standard error of the precipitable water vapour"),
     "rh": Variable("%", "relative humidity", "relative_humidity"),
     **ACCURACY,

@@ -126,6 +126,7 @@ def pwv_table(
         results["met_distance"] = separate["distance"]
     if product:
         results |= {"method": modelled["method"], "height_carried": modelled["carried"]}
+        results["pwv_product"], _ = _water(modelled["zwd"], unknown, modelled["tm"], unknown, constants)
     results = rounded(results) | {"reason": words(reasons.codes, reasons.texts)}
     if product:
         results |= {"status": modelled["status"], "lead": modelled["lead"]}
