@@ -11,7 +11,7 @@ import eccodes
 import numpy as np
 
 from tests.standins.era5 import NAMES, Era5
-from tests.standins.server import Reply, Server
+from tests.standins.server import Reply, Server, part_of
 
 KEY = "0123abcd-secret-key"
 _PROCESS = "/api/retrieve/v1/processes/reanalysis-era5-pressure-levels"
@@ -66,12 +66,17 @@ class Job:
 
 
 class CdsServer(Server):
-    """`api` is the address to give the client, and `submitted` lists the requests that became jobs."""
+    """`api` is the address to give the client, and `submitted` lists the requests that became jobs.
+
+    Like the CDS, it answers a request that it has seen before with the same result.
+    """
 
     def __init__(self):
         super().__init__()
         self.era5, self.jobs, self.submitted = Era5(), {}, []
         self.licence_accepted = True
+        self.disabled_reason = ""
+        self._results_by_request = {}
         self.queue_polls = 1  # how often a new job answers that it is not ready
         self.outcomes = []  # (status, reason) for the next jobs, in place of success
         self.encode = as_grib
@@ -87,7 +92,7 @@ class CdsServer(Server):
         if path.startswith("/results/"):
             assert "PRIVATE-TOKEN" not in headers
             job = self.jobs.get(path.split("/")[2])
-            return Reply(body=job.content) if job else Reply(404)
+            return part_of(job.content, headers) if job else Reply(404)
         if path == _PROCESS:
             return Reply.json({"id": path.rpartition("/")[2]})
         if headers.get("PRIVATE-TOKEN") != KEY:
@@ -105,10 +110,12 @@ class CdsServer(Server):
     def _submit(self, request):
         if not self.licence_accepted:
             return _error(403, "required licences not accepted", "Not all the required licences have been accepted")
+        if self.disabled_reason:
+            return _error(403, "permission denied", self.disabled_reason)
         parts = itertools.product(*(request[key] for key in ("year", "month", "day", "time")))
         times = [np.datetime64("{}-{}-{}T{}".format(*part), "m") for part in parts]
         levels = np.array(request["pressure_level"], float)
-        if set(request) != _KEYS or len(times) * len(levels) * len(request["variable"]) > 24 * 37 * 3:
+        if set(request) - {"nocache"} != _KEYS or len(times) * len(levels) * len(request["variable"]) > 24 * 37 * 3:
             return _error(403, "cost limits exceeded", "Your request is too large, please reduce your selection.")
         if min(times) > self.era5.latest:
             return _error(400, "invalid request", "None of the data you have requested is available yet")
@@ -121,6 +128,7 @@ class CdsServer(Server):
             lat, lon = np.arange(north, south - 0.1, -0.25), np.arange(west, east + 0.1, 0.25)
             dataset = self.era5.dataset(times, lat, lon, levels)
             content = self.encode(dataset[[NAMES[name] for name in request["variable"]]])
+            content = self._results_by_request.setdefault(json.dumps(request, sort_keys=True), content)
         else:
             outcome = "failed", "MARS returned no data, please check your selection"
         name = str(uuid.uuid4())

@@ -21,6 +21,17 @@ class Reply:
         return cls(status, json.dumps(content).encode(), {"Content-Type": "application/json"})
 
 
+def part_of(content, headers):
+    """The reply to a request for a file, or for one range of its bytes."""
+    if "Range" not in headers:
+        return Reply(body=content)
+    first, last = headers["Range"].removeprefix("bytes=").split("-")
+    start, stop = int(first), min(int(last or len(content)) + 1, len(content))
+    if start >= len(content):
+        return Reply(416)
+    return Reply(206, content[start:stop], {"Content-Range": f"bytes {start}-{stop - 1}/{len(content)}"})
+
+
 class Server:
     """A context manager. `requests` lists the paths asked for, with their queries."""
 

@@ -157,6 +157,11 @@ def test_a_download_that_keeps_breaking_is_resumed_from_the_same_job(server):
     assert fetch().paths and len(server.submitted) == 1
 
 
+def test_a_cut_result_is_resumed_where_it_stopped(server):
+    server.fail("cut", times=4, on="/results/")  # more cuts than there are tries from the start
+    assert fetch(region=Region(west=90, east=120, south=20, north=40)).paths and len(server.submitted) == 1
+
+
 def test_an_outage_is_not_tried_for_every_day(server):
     server.down = True
     deliveries = list(provider().fetch([Request(steps(f"2024-02-{day}")) for day in range(10, 29)], math.inf))
@@ -275,6 +280,13 @@ def test_account_faults_say_what_to_do_and_keep_the_key_secret(server, monkeypat
     assert caught.value.exit_status == 1
     assert all(way in str(caught.value) for way in ("demo", "files", "arco", "GB"))
     assert "secret" not in "".join(traceback.format_exception(caught.value.with_traceback(None))) + caplog.text
+
+
+def test_a_data_set_that_is_switched_off_is_tried_later(server):
+    server.disabled_reason = "Closed for maintenance while its licence is updated"
+    assert server.disabled_reason in fetch().problem
+    server.disabled_reason = ""
+    assert fetch().paths
 
 
 def test_the_cost_limit_is_a_failure(server):

@@ -5,6 +5,7 @@ import logging
 import re
 import threading
 import time
+import uuid
 import warnings
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -28,6 +29,8 @@ Result = TypeVar("Result")
 LONGEST_QUEUE = 3 * 3600.0  # seconds that a run waits for one job
 _POLLING = (2.0, 1.5, 120.0)  # the first wait, its growth and its limit
 _QUEUE_FULL = re.compile(r"(?i)queued requests")
+_NOT_ACCEPTED = re.compile(r"(?i)(licen[cs]e|terms).*(accept|agree)|(accept|agree).*(licen[cs]e|terms)")
+_TOO_COSTLY = re.compile(r"(?i)cost limit|too large")
 _RECORD_LIFE = 30 * 86400  # far longer than the CDS keeps a result
 
 
@@ -68,12 +71,14 @@ class Jobs:
         text = self._scrubbed(text)
         if status == 401:
             return AccountError(f"The CDS does not accept the key in {self._account.origin}. {HOW_TO_LOG_IN}")
-        if status == 403 and re.search(r"(?i)licen[cs]e|terms", text):
+        if status == 403 and _NOT_ACCEPTED.search(text):
             return AccountError(HOW_TO_ACCEPT)
         if _QUEUE_FULL.search(text):
             return _QueueFullError(f"the CDS says: {text}")
-        if status == 403:
+        if status == 403 and _TOO_COSTLY.search(text):
             return TmgridError(f"the CDS refused the request (403): {text}")
+        if status == 403:  # as when a data set is switched off, for a reason that its keepers word freely
+            return TryLaterError(f"the CDS turns requests away for now: {text}")
         return NotFoundError(f"the CDS says: {text}")
 
     def _call(self, action: Callable[[], Result], deadline: Deadline) -> Result:
@@ -101,7 +106,9 @@ class Jobs:
         return self._record(name).exists()
 
     def _submit(self, name: str, request: dict[str, Any], deadline: Deadline) -> Remote:
-        job = self._call(lambda: self._client.submit(DATASET, request), deadline)
+        # The CDS answers a repeated request with its earlier result, which may be preliminary or partial.
+        unique = request | {"nocache": str(uuid.uuid4().int)}
+        job = self._call(lambda: self._client.submit(DATASET, unique), deadline)
         with cache.locked() as scratch:
             write_json(self._record(name), {"id": job.request_id}, scratch)
             for record in self._record(name).parent.iterdir():
