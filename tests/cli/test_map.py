@@ -196,3 +196,15 @@ def test_shapes_on_both_sides_of_the_date_line_join(tmp_path):
     path = saved(tmp_path / "a.geojson", shapely.box(177, -19, 180, -16), shapely.box(-180, -19, -178, -16))
     overlay = read_overlay([path], Bounds(170, 190, -25, -10), clip=True)
     assert overlay.zoom == pytest.approx((176.8, 182.2, -19.2, -15.8))
+
+
+def test_accuracy_is_monthly_on_one_scale_and_hatched_where_untested(recipe):
+    store = tmgrid.open_product(recipe).isel(time=[0, 4]).load().assign_attrs(accuracy_model="made")
+    store["ztd_rms"] = (store["pwv"] / 2).assign_attrs(long_name="RMS", units="mm")
+    store["unfamiliar"] = store["ztd_rms"] * 0 + xr.DataArray([0, 1], dims="time")
+    for time, month, is_hatched in [("2020-01-05", "2020-01", False), (None, "2020-02", True)]:
+        step = chosen_step(store, "ztd_rms", time, None)
+        figure = draw_step(step["ztd_rms"].assign_attrs(step=1), step, None)
+        assert f"{month}; " in texts_of(figure)
+        assert figure.axes[1].get_ylim() == (0, 25)
+        assert bool(figure.axes[0].collections) == ("hatched" in texts_of(figure)) == is_hatched

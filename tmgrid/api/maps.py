@@ -12,10 +12,9 @@ from matplotlib.figure import Figure
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.recipe import BuildRecipe, load_build_recipe
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
-from tmgrid.output.colour_scales import round_limits
 from tmgrid.output.figure_files import SUFFIXES
 from tmgrid.output.map_overlay import read_overlay
-from tmgrid.output.maps import grid_bounds, visible
+from tmgrid.output.maps import grid_bounds
 from tmgrid.output.step_choice import chosen_step, grid_folder, open_holding
 from tmgrid.output.step_map import MapOptions, draw_step
 from tmgrid.output.tables import check_output
@@ -97,8 +96,5 @@ def draw_map(
     field = step[variable].assign_attrs(step=spacing)
 
     shapes = read_overlay(files, grid_bounds(field), clip) if files else None
-    if scale is None and "accuracy_model" in store.attrs:  # its months are few, and share the scale that holds them all
-        extremes = np.array([store[variable].min("time"), store[variable].max("time")], float)
-        scale = round_limits(extremes[:, visible(field, shapes)])
     places = None if stations is None else read_table(stations, ["lat", "lon"], options)
     return draw_step(field, step, output, MapOptions(title, scale, shapes, places))

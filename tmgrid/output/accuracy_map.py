@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from tmgrid.core.origin import Status
-from tmgrid.output.colour_scales import palette
+from tmgrid.output.colour_scales import FIXED_LIMITS, palette
 from tmgrid.output.fonts import plain_text
 from tmgrid.output.map_frame import HATCH, frame_map, hatch_cells, map_shape
 from tmgrid.physics.sphere import near_longitude
@@ -22,12 +22,19 @@ _WIDTH = 10.0  # inches
 _SEA = "#e6edf2"
 
 
+def _colours(name: str) -> dict[str, object]:
+    low, high = FIXED_LIMITS[name]
+    return {"cmap": palette(name), "vmin": low, "vmax": high}
+
+
 def _panel(axes: Axes, values: np.ndarray, edges: tuple[np.ndarray, ...], label: str, **colours: object) -> None:
     lat, lon = edges
     cells = axes.pcolorfast(lon, lat, np.ma.masked_invalid(values), **colours)  # type: ignore[arg-type]
     frame_map(axes, lon[0], lon[-1], lat[0], lat[-1])
     axes.set_facecolor(_SEA)
-    bar = axes.figure.colorbar(cells, axes.inset_axes((1.025, 0, 0.03, 1)))
+    bar = axes.figure.colorbar(
+        cells, axes.inset_axes((1.025, 0, 0.03, 1)), extend="max" if "vmax" in colours else "neither"
+    )
     bar.ax.tick_params(labelsize=8, length=3, width=0.6)
     axes.set_title(label, size=9, loc="left")
 
@@ -51,8 +58,8 @@ def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
     small = (map_height - 0.4) / 2
     main = place(0.6, bottom, 5.7, map_height)
     upper, lower = place(7.05, bottom + small + 0.4, 2.3, small), place(7.05, bottom, 2.3, small)
-    _panel(main, month["ztd_rms"].values, edges, "Estimated RMS error (mm)", cmap=palette("ztd_rms"))
-    _panel(upper, month["ztd_rms_high"].values, edges, "Top of the 90 % interval (mm)", cmap=palette("ztd_rms"))
+    _panel(main, month["ztd_rms"].values, edges, "Estimated RMS error (mm)", **_colours("ztd_rms"))
+    _panel(upper, month["ztd_rms_high"].values, edges, "Top of the 90 % interval (mm)", **_colours("ztd_rms_high"))
     _panel(lower, month["station_distance"].values, edges, "Nearest training station (km)", cmap="magma_r", vmin=0)
     for axes in (upper, lower):
         axes.tick_params(labelleft=False, labelbottom=False, length=0)

@@ -50,7 +50,15 @@ _COOLING = 0.005  # K/m
 _INVERSION = 1000  # m: in winter, hills this high are no colder than the plains
 _VAPOUR_SCALE_HEIGHT = 2800  # m
 _ZWD_PER_MM, _HPA_PER_MM = 0.0062, 0.58  # of precipitable water
-_FIXED = {"tm_lapse": (0.0, 8.0), "zhd_scale": (6000.0, 9500.0), "zwd_scale": (1000.0, 4000.0)}
+FIXED_LIMITS = {
+    "tm_lapse": (0, 8),
+    "zhd_scale": (6000, 9500),
+    "zwd_scale": (1000, 4000),
+    "ztd_rms": (0, 25),
+    "ztd_rms_low": (0, 25),
+    "ztd_rms_high": (0, 35),
+    "ztd_bias": (-15, 15),
+}
 
 
 def _drawn_as(name: str) -> str:
@@ -102,4 +110,4 @@ def monthly_limits(name: str, lat: np.ndarray, height: np.ndarray) -> tuple[floa
         "ztd": zhd + _ZWD_PER_MM * pwv,
     }
     values = expected.get(_drawn_as(name))
-    return _FIXED.get(name) if values is None else round_limits(values)
+    return FIXED_LIMITS.get(name) if values is None else round_limits(values)

@@ -24,7 +24,7 @@ from tmgrid.sources.terrain.cells import cell_edges
 DPI = 200
 # In inches. A fixed layout needs one pass of drawing, where a fitted one needs two.
 _WIDTH, _MAP_WIDTH, _MAP_HEIGHT, _LEFT, _CREDIT_LINE = 7.2, 5.45, 5.2, 0.75, 0.115
-_UNIT_LABELS = {"kg m-2": " (mm)", "1": "", "": ""}
+_UNIT_LABELS = {"kg m-2": " (mm)", "K km-1": " (K/km)", "1": "", "": ""}
 _MISSING = "0.85"
 _MOST_NAMED = 30  # stations; more names would hide the map
 

@@ -74,7 +74,7 @@ def _monthly_limits(field: xr.DataArray, step: xr.Dataset, overlay: Overlay | No
 
 def draw_step(field: xr.DataArray, step: xr.Dataset, path: Path | None, options: MapOptions = AS_BUILT) -> Figure:
     """`field` is a variable of `step`, which has one time and, if it is a month's mean, `steps`."""
-    if options.limits is None and "steps" in step:
+    if options.limits is None and ("steps" in step or "accuracy_model" in step.attrs):
         options = replace(options, limits=_monthly_limits(field, step, options.overlay))
     title = _title(field, step) if options.title is None else options.title
     subtitle = _subtitle(field, step, title)
