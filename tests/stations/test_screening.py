@@ -80,6 +80,11 @@ def test_a_typhoons_central_hours_are_kept(product, depth, width):
     assert set(reason) == {""} and np.abs(error).max() < 0.1
 
 
+def test_a_steep_dip_that_the_delay_shares_in_part_is_kept(product):
+    dip = -25 * bell(2.5)
+    assert set(run(product, 0.00228 * dip * np.where(HOURS == 16, 0.3, 0.6), dip)[0]) == {""}
+
+
 def test_without_readings_that_agree_only_a_deep_dip_is_beyond_doubt(product):
     dip = np.select([HOURS == 0, HOURS == 18], [-30, -9])
     assert run(product, 0.00228 * dip, dip, rows=slice(0, 36, 18))[0].tolist() == ["", PRESSURE]

@@ -25,6 +25,7 @@ _ORDINARY_SHARE = 0.2
 _DEEPEST = 0.85  # of the usual pressure, in the eye of a typhoon
 _SEASON, _SEASON_SHARE = 10 * 24 * HOUR, 0.6  # over this long, weather averages out to less than its extremes
 _SHARED, _SHARED_IN_A_LOW = 0.5, 0.2  # of a dip; in a cyclone, water that the product lacks hides part of it
+_STEP = 0.7  # of a dip, which a barometer that slips makes at once
 _LOW = 15.0  # hPa below the mean
 _CLEARLY_SHARED, _SHARED_BEYOND_DOUBT = 0.01, 0.03  # m of delay
 
@@ -110,16 +111,18 @@ def shared_dips(
     apart = np.diff(clock) > _CONNECTED
     agreeing = pd.Series(np.where(differs, np.nan, ztd_excess - DELAY_PER_HPA * ps_excess))
     baseline = agreeing.groupby(numbered(apart)).transform("median")
-    jumps = np.pad(_jumps(clock, ps_excess, ztd_excess), 1)
+    jumps = np.pad(_jumps(clock, ps_excess, ztd_excess) * np.abs(np.diff(ps_excess)), 1)
     rows = {
         "due": -DELAY_PER_HPA * ps_excess,
         "fall": baseline.fillna(0) - ztd_excess,
         "depth": depth,
-        "abrupt": jumps[:-1] | jumps[1:],
+        "jump": DELAY_PER_HPA * np.maximum(jumps[:-1], jumps[1:]),
     }
-    dip = pd.DataFrame(rows).groupby(numbered(apart | (dips[1:] != dips[:-1]))).transform("mean")
+    by_dip = pd.DataFrame(rows).groupby(numbered(apart | (dips[1:] != dips[:-1])))
+    dip = by_dip.transform("mean")
+    stepped = by_dip["jump"].transform("max") > _STEP * dip["due"]
     in_a_low = dip["depth"] > _LOW
-    doubtful = baseline.isna() | ((dip["abrupt"] > 0) & ~in_a_low)
+    doubtful = baseline.isna() | (stepped & ~in_a_low)
     share = np.where(in_a_low, _SHARED_IN_A_LOW, _SHARED)
     least = np.where(doubtful, _SHARED_BEYOND_DOUBT, _CLEARLY_SHARED)
     return dips & (dip["fall"] >= np.maximum(share * dip["due"], least)).to_numpy()
