@@ -14,6 +14,9 @@ from tmgrid.output.pwv_plot import save_pwv_plot
 from tmgrid.stations import mean_temperature
 
 PLACE = {"station": "AAAA", "lat": 30.5, "lon": 105.5, "height": 120.0}
+HUMID = SimpleNamespace(
+    name="mine", inputs=("ts", "es"), predict_with_sigma=lambda table: (table["es"] + 270, table["es"] / 4)
+)
 
 
 def delays(times=("2020-01-01 01:00",), **columns):
@@ -65,9 +68,15 @@ def test_an_error_too_large_to_print_leaves_no_value(tmp_path):
 def test_rows_without_humidity_use_bevis():
     row = tmgrid.pwv(delays(ps=1000.0, ts=290.0)).iloc[0]  # and GPT3, which is out of reach, is not asked for
     assert (row["tm"], row["tm_source"]) == (279, "bevis")
-    humid = SimpleNamespace(name="mine", inputs=("ts", "es"), rmse=2.0, predict=lambda table: table["es"] + 270)
-    result = tmgrid.pwv(delays(["2020-01-01", "2020-01-02"], ps=1000.0, ts=290.0, es=[12, np.nan]), tm=humid)
+    result = tmgrid.pwv(delays(["2020-01-01", "2020-01-02"], ps=1000.0, ts=290.0, es=[12, np.nan]), tm=HUMID)
     assert result[["tm", "tm_source"]].values.tolist() == [[282, "mine"], [279, "bevis"]]
+
+
+def test_each_row_has_its_own_error_of_the_model():
+    table = delays(["2020-01-01", "2020-01-02"], ps=1000.0, ts=290.0, es=[8.0, 20.0])
+    result = tmgrid.pwv(table, tm=HUMID, ztd_sigma=0, ps_sigma=0)
+    share = np.array([2 / 278, 5 / 290]) * 3739 / (3739 + 0.2213 * result["tm"])
+    np.testing.assert_allclose(result["pwv_sigma"], share * result["pwv"], atol=0.001)
 
 
 def test_rows_keep_their_order_and_each_gap_its_reason():

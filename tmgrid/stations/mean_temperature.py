@@ -40,7 +40,7 @@ class MeanTemperature:
         rows = rows & reasons.usable
         if rows.any():
             values, sigma = np.full((2, len(rows)), np.nan)
-            values[rows], sigma[rows] = model.predict(inputs[rows]), model.rmse
+            values[rows], sigma[rows] = model.predict_with_sigma(inputs[rows])
             reasons.add("outside the Tm model's range", rows & np.isnan(values))
             self.fill(model.name, values, sigma)
 
