@@ -74,6 +74,13 @@ def test_a_grid_answers_only_within_itself(grid_file, caplog):
     assert "place: 2" in caplog.text
 
 
+def test_a_grid_model_fills_a_grid(grid_file):
+    times, height = hours("2024-05-01", "2024-05-02", "5h"), CLIMATE.height + 100.0
+    tm = tmgrid.load_model(grid_file).predict_grid(times, CLIMATE.lat, CLIMATE.lon, height, {})
+    truth = CLIMATE.true_tm(times[:, None, None], CLIMATE.lat[:, None], CLIMATE.lon, height)
+    np.testing.assert_allclose(tm, truth, atol=0.5)
+
+
 def test_gdal_opens_the_grid(grid_file):
     with rasterio.open(f"netcdf:{grid_file}:tm_mean") as layer:
         assert layer.crs.to_epsg() == 4326 and layer.bounds == (177.5, 27.5, 183.5, 32.5)
