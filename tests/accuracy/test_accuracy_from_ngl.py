@@ -1,4 +1,7 @@
+import gzip
+import io
 import math
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ from tmgrid.accuracy.delays import read_parts
 from tmgrid.accuracy.network import Network
 from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core import period
+from tmgrid.core.grid import Region
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.sources.gnss import ngl
 
@@ -20,6 +24,7 @@ STATIONS = pd.DataFrame(
         ("DEAD", 30.2, 104.2, 500, "2005-01-01", "2012-01-01", 2500),
         ("CAMP", 30.3, 104.3, 500, "2010-01-01", "2020-05-20", 40),
         ("GOOD", 30.4, 104.4, 510, "2010-01-01", "2020-05-20", 3700),
+        ("MUTE", 30.5, 104.5, 500, "2005-01-01", "2020-02-20", 5529),
         ("0123", 31.5, 105.5, 400, "2019-01-01", "2020-05-20", 500),
         ("NULL", 29.5, 106.5, 300, "2019-01-01", "2020-05-20", 500),
         ("GONE", 29.5, 103.5, 300, "2001-01-01", "2003-01-01", 700),
@@ -97,6 +102,56 @@ def test_without_holdings_a_station_with_no_archive_gives_way(recipe, server):
     night(recipe)
     delays, problems = night(recipe)
     assert (sorted(delays), problems) == (CHOSEN, [])
+    assert list(gnss_stations(recipe)[0]["station"]) == ["0123", "GONE", "GOOD", "NULL"]
+
+
+def test_a_year_that_is_not_published_changes_no_station_and_is_asked_for_until_it_is(recipe, server, clock):
+    archives = {archive_path(name, 2020): server.files.pop(archive_path(name, 2020)) for name in CHOSEN}
+    for date in ("2020-06-10", "2020-06-11", "2020-06-12", "2021-06-01"):
+        clock["now"] = np.datetime64(date, "m")
+        assert night(recipe) == ({}, [])
+        assert list(gnss_stations(recipe)[0]["station"]) == CHOSEN
+    assert sum("trop" in request for request in server.requests) == 6
+    server.files |= archives
+    clock["now"] = np.datetime64("2021-06-08", "m")
+    assert sorted(night(recipe)[0]) == CHOSEN
+
+
+def test_a_silent_station_wins_only_a_period_that_is_past(server):
+    def best(start, end):
+        listed = ngl.list_stations(Region(west=104, east=105, south=30, north=31), server.url)
+        return ngl.rank(listed, np.datetime64(start), np.datetime64(end), in_use=["MUTE"])["station"].iloc[0]
+
+    assert best("2019-01-01", "2020-06-10") == "GOOD"
+    assert best("2017-01-01", "2020-03-31") == "MUTE"
+
+
+def test_the_older_list_serves_where_the_newer_is_absent(recipe, server):
+    server.files["NGLStationPages/llh.out"] = server.files.pop("gps_timeseries/IGS20/llh/llh.out")
+    assert list(gnss_stations(recipe)[0]["station"]) == CHOSEN
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda day: b"",
+        lambda day: gzip.compress(b""),
+        lambda day: day[: len(day) // 2],
+        lambda day: gzip.compress(gzip.decompress(day)[:3000]),
+        lambda day: gzip.compress(gzip.decompress(day).replace(b":00300", b":0*3**")),
+        None,  # a wrong checksum in the archive itself
+    ],
+)
+def test_a_bad_day_costs_only_itself(recipe, server, spoil):
+    whole, spoilt = server.files[archive_path("GOOD", 2020)], io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(whole)) as source, zipfile.ZipFile(spoilt, "w") as target:
+        first, second = source.namelist()
+        target.writestr(first, spoil(source.read(first)) if spoil else b"")
+        target.writestr(second, source.read(second))
+    server.files[archive_path("GOOD", 2020)] = spoilt.getvalue() if spoil else whole[:200] + bytes(9) + whole[209:]
+    delays, problems = night(recipe)
+    epochs, ztd = delays["GOOD"]
+    assert (str(epochs[0]), ztd[0], len(ztd), problems) == ("2020-05-01T23:59:42", pytest.approx(2.3288), 49, [])
 
 
 @pytest.mark.parametrize("fault", [429, 503, "cut"])

@@ -18,7 +18,7 @@ from tests.standins import serve_files
 from tests.standins.era5 import Clock
 from tests.standins.ngl import GEOID, archive, archive_path, station_pages
 from tests.synthetic import hours, weather, write_recipe
-from tmgrid.accuracy import gnss_stations, grids, training, update_accuracy
+from tmgrid.accuracy import gnss_stations, grids, update_accuracy
 from tmgrid.accuracy.network import Network
 from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.cli import main
@@ -93,11 +93,6 @@ class Product:
         return {
             path: path.stat().st_mtime_ns for path in self.out.rglob("*") if path.is_file() and path.name != ".lock"
         }
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    monkeypatch.setattr(training, "write_accuracy_report", lambda *arguments: None)
 
 
 @pytest.fixture(scope="module")
@@ -182,6 +177,25 @@ def test_a_month_is_final_once_its_weather_is_and_every_season_has_been_seen(pro
     assert product.build("--refit", formats=()) == 0
     assert product.read()["ztd_rms"][0].mean() > final["ztd_rms"].mean() + 8
     assert len(list(product.out.glob("calibration/models/*"))) == 1
+
+
+def test_months_and_models_of_the_first_release_keep_their_values(product):
+    """The archive is what commit 715c28b wrote for this product's February, which it made final."""
+    shutil.unpack_archive(Path(__file__).with_name("release-0.1.0.zip"), product.out)
+    february, samples = product.read(), pd.read_csv(product.out / "calibration/samples.csv")
+    for path in product.out.glob("calibration/**/*.nc"):
+        model = AccuracyModel.load(path)
+        estimates = model.predict(samples)
+        np.testing.assert_allclose(estimates["ztd_rms"], samples[f"estimate_{model.name}"], atol=2e-3)
+        assert estimates["ztd_bias"].isna().all() and path.stem in (model.name, model.label)
+    product.add_gnss(bias=0.02)
+    assert product.update() == []
+    assert product.status() == {"2020-02": 2, "2020-03": 1}
+    for name in ("ztd_rms", "ztd_rms_low", "ztd_rms_high", "station_distance", "unfamiliar"):
+        xr.testing.assert_equal(product.read()[name][:1], february[name])
+        xr.testing.assert_equal(product.month(202002)[name], february[name])
+    assert product.read()["ztd_bias"][0].isnull().all()
+    assert product.month(202003)["ztd_bias"].sel(lat=30, lon=117).item() == pytest.approx(-20, abs=0.3)
 
 
 def test_epochs_too_far_apart_to_interpolate_are_explained(product, caplog):

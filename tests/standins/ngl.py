@@ -18,7 +18,7 @@ def station_pages(stations):
     """`stations` has station, lat, lon and height, and for the holdings first, last and solutions."""
     rows = list(stations.itertuples())
     positions = [f"{s.station} {s.lat:14.10f} {s.lon % 360 - 360:15.10f} {s.height + GEOID:11.5f}\n" for s in rows]
-    pages = {"NGLStationPages/llh.out": "".join(positions).encode()}
+    pages = {"gps_timeseries/IGS20/llh/llh.out": "".join(positions).encode()}
     if "last" in stations:
         header = (
             "Sta  Lat(deg)   Long(deg) Hgt(m)  X(m) Y(m) Z(m) Dtbeg      Dtend      Dtmod      NumSol StaOrigName\n"

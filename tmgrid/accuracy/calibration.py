@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tmgrid.accuracy.network import Network
+from tmgrid.accuracy.pairs import Samples
 from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core import period
 from tmgrid.core.errors import InputError
@@ -46,7 +47,8 @@ def _fit(workspace: Workspace, network: Network, days: np.ndarray, plan: str, un
         simulated = network.simulated or recipe.weather.source == "simulated"
         provenance = Provenance(recipe.constants, np.array(settings.windows, float), credit, simulated)
         workspace.write("calibration", {})  # until the new files are whole
-        study = training.Study(recipe.name, settings, samples, dropped, surroundings, provenance)
+        screened = Samples(samples, dropped, set(stations["station"]), set(pd.DatetimeIndex(days).year))
+        study = training.Study(recipe.name, settings, screened, surroundings, provenance)
         training.run_study(study, workspace.calibration, workspace.scratch)
     return fitted
 

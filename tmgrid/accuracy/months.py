@@ -74,7 +74,7 @@ def _write(
     variables: dict[str, Any] = {}
     for name in ACCURACY:
         values = np.full((len(axis), *store.height.shape), np.nan, np.float32)
-        if earlier is not None:
+        if earlier is not None and name in earlier:  # the first release had no ztd_bias
             values[np.isin(times, earlier["time"].values)] = earlier[name].values
         for month, grids in new.items():
             values[axis == np.datetime64(month)] = grids[name]

@@ -1,6 +1,7 @@
 """From delays to samples: the RMS of weather-model minus GNSS delay at a station in a month."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,13 @@ LONGEST_INTERVAL = 86400.0  # s
 LEAST_SPREAD = 1.0  # mm, so that delays rounded to millimetres are not all outliers
 LEAST_RMS = 0.1  # mm, since models take its logarithm
 SITE = ["station", "lat", "lon", "height"]
+
+
+class Samples(NamedTuple):
+    table: pd.DataFrame  # a row for each station and month that counts
+    dropped: Counter[str]  # by reason
+    stations: set[str]  # these and the years are those of the input, before anything was dropped
+    years: set[int]
 
 
 def at_steps(epochs: np.ndarray, delays: np.ndarray, steps: np.ndarray, max_gap: np.timedelta64) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the accuracy product remembers between runs. All of it is written whole, after the files that it speaks of."""
 
+import datetime as dt
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from tmgrid.accuracy.terrain import Surroundings, training_reach
+from tmgrid.core.accuracy_recipe import Ngl
 from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.storage.files import atomic_path, read_json, write_json
 from tmgrid.storage.records import digest
@@ -26,6 +29,14 @@ class Workspace:
         self.scratch = recipe.layout.work
         self.folder = recipe.layout.directory / ".accuracy"
         self.calibration = recipe.layout.directory / "calibration"
+
+    @property
+    def needs_earlier_year(self) -> bool:
+        """Whether the product runs up to the present on ERA5 from a provider, where NGL may lag a year behind."""
+        recipe = self.recipe
+        is_current = recipe.time is not None and not isinstance(recipe.time.end, dt.date)
+        is_wanted = any(isinstance(source, Ngl) and source.earlier_year for source in self.settings.gnss)
+        return is_wanted and is_current and isinstance(recipe.weather, RemoteWeather)
 
     def read(self, name: str) -> dict[str, Any]:
         return read_json(self.folder / f"{name}.json")

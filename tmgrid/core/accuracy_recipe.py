@@ -26,7 +26,7 @@ class PairRules(Section):
 
 
 class PlainSettings(ModelSettings):
-    name: Literal["mean", "smooth"]
+    name: Literal["mean", "line", "smooth"]
 
 
 class RbfSettings(ModelSettings):
@@ -53,7 +53,7 @@ class Experiment(Section):
     pairs: PairRules = Field(default_factory=PairRules)
     windows: tuple[Window, Window] = Field(default=(230, 4700), description="the sides of the terrain windows, in km")
     split: Split = Field(default_factory=Split)
-    models: Models = ["mean", "rbf", "smooth"]  # type: ignore[list-item]
+    models: Models = ["mean", "line", "rbf", "smooth"]  # type: ignore[list-item]
     seed: int = Field(default=0, ge=0, lt=2**31)
 
 
@@ -70,6 +70,7 @@ class Ngl(Section):
 
     source: Literal["ngl"]
     spacing: float = Field(default=1, ge=0.01, le=30, description="one station in each cell of this many degrees")
+    earlier_year: bool = Field(default=True, description="also calibrate on a sample of the last year that NGL has")
     url: str | None = None
 
 
@@ -89,7 +90,7 @@ class Accuracy(Experiment):
         BeforeValidator(lambda one: [one] if isinstance(one, dict) else one, json_schema_input_type=Gnss | list[Gnss]),
     ] = Field(default=[], max_length=16, description="where several hold a station, the first counts")
     model: RecipePath | None = None
-    models: Models = Field(default=["smooth", "mean"], description="the first makes the grids")  # type: ignore[list-item]
+    models: Models = Field(default=["smooth", "line", "mean"], description="the first makes the grids")  # type: ignore[list-item]
     min_places: int = Field(default=10, ge=FEWEST_PLACES)
 
     @model_validator(mode="after")

@@ -84,6 +84,7 @@ ACCURACY = {
     "ztd_rms_high": Variable("mm", "upper end of the 90 % interval of ztd_rms"),
     "station_distance": Variable("km", "distance to the nearest training station"),
     "unfamiliar": Variable("1", "whether the inputs are unlike the training data"),
+    "ztd_bias": Variable("mm", "estimated monthly mean error of the zenith total delay, model minus GNSS"),
 }
 
 VARIABLES = {

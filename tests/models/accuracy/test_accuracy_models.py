@@ -7,9 +7,10 @@ from tests.simulated_pairs import cmonoc_sites, fit, labelled_samples, random_si
 from tmgrid.core.errors import InputError
 from tmgrid.models.accuracy.clustering import best_cut, fuzzy_c_means
 from tmgrid.models.accuracy.evidence import fit_by_evidence
+from tmgrid.models.accuracy.held_out import CrossValidation
 from tmgrid.models.accuracy.inputs import positions
 from tmgrid.models.accuracy.model import AccuracyModel
-from tmgrid.models.accuracy.places import block_folds, count_places
+from tmgrid.models.accuracy.places import count_places
 from tmgrid.models.accuracy.rbf_search import Problem, ridge_weights
 from tmgrid.storage.netcdf import read_netcdf, write_netcdf
 
@@ -48,6 +49,48 @@ def test_no_model_finds_a_pattern_in_noise():
 def test_every_model_learns_from_a_small_network(samples, models):
     rmse = scores(samples, models)["rmse"].unstack()[TESTS]
     assert (rmse.drop("mean") < 0.7 * rmse.loc["mean"]).all(axis=None)
+
+
+def with_targets(samples, rms=None, bias=None):
+    """Noise of each sample's own, and of each month's, around some laws."""
+    rng, month = np.random.default_rng(0), pd.factorize(samples["time"])[0]
+    noise = rng.normal(0, 1, (2, len(samples))) + rng.normal(0, 1, (2, month.max() + 1))[:, month]
+    return samples.assign(
+        ztd_rms=(15 if rms is None else rms) + noise[0], ztd_bias=(0 if bias is None else bias) + noise[1]
+    )
+
+
+def test_the_line_is_least_squares_on_the_mean_delay(samples):
+    training = samples[samples["test_set"] == "train"]
+    expected = np.polyval(np.polyfit(training["ztd_mean"], training["ztd_rms"], 1), training["ztd_mean"])
+    np.testing.assert_allclose(
+        fit(samples, "line").predict(training)["ztd_rms"], expected.clip(training["ztd_rms"].min())
+    )
+
+
+def test_smooth_is_only_as_flexible_as_held_out_stations_ask(samples, models):
+    assert models[-1].kind == "smooth"
+    assert fit(with_targets(samples, rms=5 * samples["ztd_mean"]), "smooth").kind == "line"
+    sites = random_sites(200).assign(lat=lambda sites: 25 + sites["lat"] / 5, lon=lambda sites: 85 + sites["lon"] / 5)
+    dense = labelled_samples(sites, "nothing", hours=24).query("month == 1")
+    waves = 15 + 4 * np.sin(dense["lat"] + dense["lon"]) * np.cos(dense["lat"] - dense["lon"] / 2)
+    model, unseen = fit(with_targets(dense, rms=waves), "smooth"), dense["test_set"] == "test_stations"
+    assert model.kind == "local"
+    assert (model.predict(dense)["ztd_rms"] - waves)[unseen].std() < 0.6 * waves.std()
+
+
+def test_the_mean_error_is_estimated_only_where_it_helps(samples, tmp_path):
+    assert fit(with_targets(samples), "mean").predict(samples)["ztd_bias"].isna().all()
+    of_stations = pd.Series(np.random.default_rng(1).normal(0, 5, 48), samples["station"].unique())
+    assert fit(with_targets(samples, bias=samples["station"].map(of_stations)), "mean").bias is None
+
+    law = 20 * (samples["ztd_mean"] - 2)
+    fit(with_targets(samples, bias=law), "mean").save(tmp_path / "model.nc")
+    model = AccuracyModel.load(tmp_path / "model.nc")
+    estimates = model.predict(samples)
+    assert (estimates["ztd_bias"] - law)[samples["test_set"] == "test_stations"].abs().mean() < 0.5
+    assert estimates["ztd_bias"].isna().equals(estimates["unfamiliar"] == 1)
+    assert model.predict(samples.assign(lat=-40))["ztd_bias"].isna().all()
 
 
 def test_a_file_gives_back_the_model(samples, models, tmp_path):
@@ -105,7 +148,7 @@ def test_distance_is_along_the_ground(samples, models):
 def test_stations_in_one_town_are_one_place_and_share_a_fold(samples):
     twins = pd.concat([samples, samples.assign(lat=samples["lat"] + 0.02)], ignore_index=True)
     assert count_places(twins) == count_places(samples)
-    fold = block_folds(twins, 5, np.random.default_rng(0))
+    fold = CrossValidation(twins, np.random.default_rng(0)).folds["place"].to_numpy()
     assert np.array_equal(*np.split(fold, 2))
     points = positions(twins)
     assert np.median(np.linalg.norm(points[fold == 0, None] - points[fold != 0], axis=2).min(axis=1)) > 150

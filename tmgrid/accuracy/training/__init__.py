@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tmgrid.accuracy.pairs import Samples
 from tmgrid.accuracy.terrain import Surroundings, span, training_reach
 from tmgrid.accuracy.training.metrics import score
 from tmgrid.accuracy.training.report import write_accuracy_report
@@ -13,6 +14,7 @@ from tmgrid.accuracy.training.study import Study
 from tmgrid.accuracy.training.tables import samples_of_tables
 from tmgrid.core.accuracy_recipe import FEWEST_PLACES, AccuracyTrainingRecipe
 from tmgrid.core.recipe_file import matching_files
+from tmgrid.core.training_recipe import Split
 from tmgrid.models.accuracy.model import AccuracyModel, Provenance
 from tmgrid.models.accuracy.places import count_places, require_places
 from tmgrid.output.tables import check_output, write_table
@@ -27,21 +29,33 @@ def train_accuracy(recipe: AccuracyTrainingRecipe) -> pd.DataFrame:
     paths, directory = matching_files(recipe.data.paths), recipe.output.directory
     for name in ["samples.csv", "metrics.csv", "report.html", *(f"{model.title}.nc" for model in recipe.models)]:
         check_output(directory / name, paths, (".csv", ".html", ".nc"))
-    samples, dropped = samples_of_tables(paths, recipe.data.table, recipe.pairs)
-    region = span(samples["lat"].to_numpy(), samples["lon"].to_numpy())
+    samples = samples_of_tables(paths, recipe.data.table, recipe.pairs)
+    region = span(samples.table["lat"].to_numpy(), samples.table["lon"].to_numpy())
     surroundings = Surroundings.of(recipe.terrain, region, training_reach(recipe.windows))
     credit = "\n".join(filter(None, [recipe.data.attribution, surroundings.attribution]))
     provenance = Provenance(recipe.constants, np.array(recipe.windows, float), credit, recipe.data.simulated)
-    return run_study(Study(recipe.path.stem, recipe, samples, dropped, surroundings, provenance), directory)
+    return run_study(Study(recipe.path.stem, recipe, samples, surroundings, provenance), directory)
+
+
+def _possible_split(split: Split, samples: Samples) -> Split:
+    """Without the test stations and years that have data, but no month that counts. A misspelt one stays, to fail."""
+    offered, counted = ({name.casefold() for name in names} for names in (samples.stations, samples.table["station"]))
+    lost = (offered - counted) | (samples.years - set(samples.table["time"].dt.year))
+    stations = [name for name in split.test_stations if name.casefold() not in lost]
+    years = [year for year in split.test_years if year not in lost]
+    for each in [*split.test_stations, *split.test_years]:
+        if each not in [*stations, *years]:
+            log.warning("split: %s has no month that counts, so it is not tested", each)
+    return split.model_copy(update={"test_stations": stations, "test_years": years})
 
 
 def run_study(study: Study, directory: Path, scratch: Path | None = None) -> pd.DataFrame:
     """Write the model files, `metrics.csv`, `samples.csv` and `report.html`, and return the metrics."""
     plan = study.plan
-    for reason, count in study.dropped.items():
+    for reason, count in study.samples.dropped.items():
         log.info("dropped %d %s", count, reason)
-    samples = study.surroundings.with_features(study.samples, plan.windows)
-    samples["test_set"] = label_rows(samples, plan.split, plan.seed)
+    samples = study.surroundings.with_features(study.samples.table, plan.windows)
+    samples["test_set"] = label_rows(samples, _possible_split(plan.split, study.samples), plan.seed)
     training = samples[samples["test_set"] == TRAIN]
     require_places(training, FEWEST_PLACES)
     models = []

@@ -1,18 +1,20 @@
-"""The figures of an accuracy report. `samples` has the observed `ztd_rms` and a model's `estimate` and `error`."""
+"""A report's figures. `samples` has the observed `ztd_rms`, and a model's `estimate`, `low`, `high` and `error`."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter, MonthLocator
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
 
-from tmgrid.accuracy.training.metrics import NEAR_ENOUGH, SETS, sets_of, station_rmse
+from tmgrid.accuracy.training.metrics import NEAR_ENOUGH, SETS, rms, sets_of, station_rmse
 from tmgrid.output.map_frame import frame_map, map_shape
 from tmgrid.physics.sphere import middle_longitude, near_longitude
 from tmgrid.train.report import new_figure
 from tmgrid.train.splits import TEST_STATIONS, TEST_YEARS, TRAIN
 
 COLOURS = {TRAIN: "#7f7f7f", TEST_YEARS: "#0072b2", TEST_STATIONS: "#d55e00"}
+_MARGIN = pd.Timedelta(days=15)
 
 
 def window_scan(scan: pd.DataFrame, windows: tuple[float, float]) -> Figure:
@@ -49,7 +51,7 @@ def agreement(samples: pd.DataFrame) -> Figure:
         scatter.plot(rows["ztd_rms"], rows["estimate"], ".", color=COLOURS[name], markersize=3, alpha=0.5)
         scatter.axline((0, 0), slope=1, color="black", linewidth=0.6)
         scatter.set(xlim=(0, top), ylim=(0, top), xlabel="Observed RMS (mm)")
-        scatter.set_title(f"{SETS[name]}: RMSE {(rows['error'] ** 2).mean() ** 0.5:.2f} mm", size=10)
+        scatter.set_title(f"{SETS[name]}: RMSE {rms(rows['error']):.2f} mm", size=10)
         counts, edges = np.histogram(rows["error"], 41, (-reach, reach))
         histogram.stairs(100 * counts / len(rows), edges, fill=True, color=COLOURS[name])
         histogram.set_xlabel("Estimated − observed (mm)")
@@ -60,7 +62,7 @@ def agreement(samples: pd.DataFrame) -> Figure:
 
 def _by(axes: Axes, samples: pd.DataFrame, key: pd.Series, label: str) -> None:
     for name, rows in sets_of(samples).items():
-        rmse = (rows["error"] ** 2).groupby(key).mean() ** 0.5
+        rmse = rows["error"].groupby(key).agg(rms)
         axes.plot(rmse.index, rmse, "o-", color=COLOURS[name], markersize=3, label=SETS[name])
     axes.set(xlabel=label, ylim=(0, 1.1 * axes.get_ylim()[1]))
 
@@ -101,8 +103,47 @@ def station_maps(samples: pd.DataFrame, values: dict[str, pd.Series], label: str
     return figure
 
 
-def error_maps(samples: pd.DataFrame) -> Figure:
+def tested_sets(samples: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The held-out sets, or the fitted one if there is no other."""
     sets = sets_of(samples)
-    shown = {name: rows for name, rows in sets.items() if name != TRAIN} or sets
-    values = {SETS[name]: station_rmse(rows, rows["error"]) for name, rows in shown.items()}
+    return {name: rows for name, rows in sets.items() if name != TRAIN} or sets
+
+
+def error_maps(samples: pd.DataFrame) -> Figure:
+    values = {SETS[name]: station_rmse(rows, rows["error"]) for name, rows in tested_sets(samples).items()}
     return station_maps(samples, values, "RMSE (mm)")
+
+
+def by_station(samples: pd.DataFrame) -> Figure:
+    """Each station's observed and estimated RMS, averaged over its months, in the order of the observed."""
+    figure, sets = new_figure(height=3), tested_sets(samples)
+    for axes, (name, rows) in zip(figure.subplots(1, len(sets), squeeze=False, sharey=True)[0], sets.items()):
+        means = rows.groupby("station")[["ztd_rms", "estimate"]].mean().sort_values("ztd_rms")
+        number, size = np.arange(len(means)) + 1, 5 if len(means) < 60 else 2.5
+        axes.vlines(number, means["ztd_rms"], means["estimate"], color="0.8", linewidth=0.8)
+        axes.plot(number, means["ztd_rms"], "o", color="black", markersize=size, label="observed")
+        axes.plot(number, means["estimate"], "D", color=COLOURS[name], markersize=size, label="estimated")
+        axes.set(xlabel="Stations, by their observed RMS", ylabel="Mean monthly RMS (mm)", xlim=(0, len(means) + 1))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set_title(SETS[name], size=10)
+        axes.legend(frameon=False, fontsize=8)
+        axes.label_outer()
+    return figure
+
+
+def station_series(stations: dict[str, pd.DataFrame]) -> Figure:
+    """A panel of one station's months for each title, in rows of two."""
+    figure = new_figure(height=1.2 * len(stations) + 0.5)
+    panels = figure.subplots(len(stations) // 2, 2, sharey=True)
+    for axes, (title, rows) in zip(panels.flat, stations.items()):
+        months = rows.set_index("time")[["ztd_rms", "estimate", "low", "high"]].sort_index().asfreq("MS")
+        axes.fill_between(months.index, months["low"], months["high"], color="#009e73", alpha=0.2, lw=0, label="90 %")
+        axes.plot(months["estimate"], ".-", color="#009e73", label="estimated")
+        axes.plot(months["ztd_rms"], "o", color="black", markersize=4, label="observed")
+        axes.set_xlim(months.index[0] - _MARGIN, months.index[-1] + _MARGIN)
+        axes.xaxis.set_major_locator(MonthLocator(range(1, 13, min(len(months) // 9 * 3, 12) or 1)))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+        axes.set_title(f"{title}: RMSE {rms(rows['error']):.2f} mm", size=10)
+    figure.supylabel("Monthly RMS (mm)", size=10)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False, fontsize=8)
+    return figure

@@ -6,7 +6,7 @@ import pandas as pd
 from tmgrid.accuracy.terrain import SCANNED_KM, Surroundings
 from tmgrid.train.splits import TEST_STATIONS, TEST_YEARS, TRAIN
 
-SETS = {TRAIN: "fitted", TEST_YEARS: "later year", TEST_STATIONS: "unseen stations"}
+SETS = {TRAIN: "fitted", TEST_YEARS: "test years", TEST_STATIONS: "unseen stations"}
 NEAR_ENOUGH = 5.0
 
 
@@ -18,12 +18,16 @@ def correlation(first: pd.Series, second: pd.Series) -> float:
 def window_scan(samples: pd.DataFrame, surroundings: Surroundings) -> pd.DataFrame:
     """The correlation of each terrain statistic with the stations' yearly RMS, for each window (the rows, in km)."""
     years = samples.groupby(["station", "lat", "lon", samples["time"].dt.year])["ztd_rms"]
-    yearly = years.agg(lambda monthly: (monthly**2).mean() ** 0.5).reset_index()
+    yearly = years.agg(rms).reset_index()
     scan = {}
     for size in SCANNED_KM:
         statistics = pd.DataFrame(surroundings.statistics(yearly["lat"].to_numpy(), yearly["lon"].to_numpy(), size))
         scan[size] = statistics.apply(correlation, second=yearly["ztd_rms"])
     return pd.DataFrame(scan).T
+
+
+def rms(values: pd.Series) -> float:
+    return float((values**2).mean() ** 0.5)
 
 
 def station_rmse(samples: pd.DataFrame, error: pd.Series) -> pd.Series:
@@ -37,13 +41,15 @@ def _scores(samples: pd.DataFrame, estimates: pd.DataFrame) -> dict[str, float]:
     return {
         "n": len(error),
         "bias": error.mean(),
-        "rmse": (error**2).mean() ** 0.5,
+        "rmse": rms(error),
         "correlation": correlation(estimates["ztd_rms"], observed),
         "stations": len(by_station),
         "samples_within_5mm": (error.abs() <= NEAR_ENOUGH).mean(),
         "stations_within_5mm": (by_station <= NEAR_ENOUGH).mean(),
         "interval_coverage": observed.between(estimates["ztd_rms_low"], estimates["ztd_rms_high"]).mean(),
         "interval_width": (estimates["ztd_rms_high"] - estimates["ztd_rms_low"]).mean(),
+        "ztd_bias_rms": rms(samples["ztd_bias"]),
+        "ztd_bias_rmse": rms(samples["ztd_bias"] - estimates["ztd_bias"].fillna(0)),
     }
 
 

@@ -1,10 +1,8 @@
 """What a training run is given."""
 
-from collections import Counter
 from dataclasses import dataclass
 
-import pandas as pd
-
+from tmgrid.accuracy.pairs import Samples
 from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.core.accuracy_recipe import Experiment
 from tmgrid.models.accuracy.model import Provenance
@@ -14,7 +12,6 @@ from tmgrid.models.accuracy.model import Provenance
 class Study:
     name: str
     plan: Experiment
-    samples: pd.DataFrame  # without the terrain features
-    dropped: Counter[str]
+    samples: Samples  # without the terrain features
     surroundings: Surroundings
     provenance: Provenance

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tmgrid.accuracy.pairs import SITE, monthly_samples
+from tmgrid.accuracy.pairs import SITE, Samples, monthly_samples
 from tmgrid.core.accuracy_recipe import PairRules
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
@@ -43,7 +43,7 @@ def _with_usable_features(samples: pd.DataFrame, dropped: Counter[str]) -> pd.Da
     return samples.reset_index(drop=True)
 
 
-def samples_of_tables(paths: list[Path], options: TableOptions, rules: PairRules) -> tuple[pd.DataFrame, Counter[str]]:
+def samples_of_tables(paths: list[Path], options: TableOptions, rules: PairRules) -> Samples:
     label = f"{paths[0]}{f' and {len(paths) - 1} more' * (len(paths) > 1)}"
     read = pd.concat([read_table(path, REQUIRED, options).filter(REQUIRED + OPTIONAL) for path in paths])
     codes, names = pd.factorize(read["station"])
@@ -59,4 +59,5 @@ def samples_of_tables(paths: list[Path], options: TableOptions, rules: PairRules
     if samples.empty:
         reasons = "; ".join(f"{count} {reason}" for reason, count in (+dropped).items())
         raise InputError(f"{label}: no station has a month that counts ({reasons})")
-    return _with_usable_features(samples, dropped), +dropped
+    samples = _with_usable_features(samples, dropped)
+    return Samples(samples, +dropped, set(names), set(read["time"].dropna().dt.year))

@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -11,22 +10,23 @@ import pandas as pd
 from scipy.spatial import KDTree
 from threadpoolctl import threadpool_limits
 
+from tmgrid.core.accuracy_recipe import PlainSettings, RbfSettings
 from tmgrid.core.errors import InputError
-from tmgrid.core.parallel import run_all
-from tmgrid.core.training_recipe import ModelSettings
 from tmgrid.core.variables import ACCURACY
-from tmgrid.models.accuracy.estimator import Estimator, Mean
+from tmgrid.models.accuracy.additive import Additive
+from tmgrid.models.accuracy.baselines import Line, Mean
+from tmgrid.models.accuracy.choice import bias_estimator, smooth_estimator
 from tmgrid.models.accuracy.familiar import Familiar, tested_reach
+from tmgrid.models.accuracy.held_out import CrossValidation, Estimator
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER, at_station, distinct_sites, positions, present
+from tmgrid.models.accuracy.local import Local
 from tmgrid.models.accuracy.packing import pack, unpack
-from tmgrid.models.accuracy.places import block_folds, count_places, places
+from tmgrid.models.accuracy.places import count_places, places
 from tmgrid.models.accuracy.rbf import Rbf
-from tmgrid.models.accuracy.smooth import Smooth
 from tmgrid.models.model_file import read_model_arrays, write_model_file
 from tmgrid.physics.sphere import arc, cartesian, middle_longitude, near_longitude
 
-ESTIMATORS: dict[str, type[Estimator]] = {"mean": Mean, "rbf": Rbf, "smooth": Smooth}
-FOLDS = 5
+KINDS = {"mean": Mean, "line": Line, "rbf": Rbf, "local": Local, "smooth": Additive}  # by a file's `kind`
 INTERVAL = (0.05, 0.95)
 _ROWS_AT_ONCE = 8192
 
@@ -41,21 +41,21 @@ class Provenance:
     simulated: bool = False
 
 
-def _held_out(estimator: Estimator, samples: pd.DataFrame, folds: np.ndarray) -> np.ndarray:
-    """For each way of dealing the samples (way, sample), their estimates by the other folds."""
+def _fit_and_test(
+    settings: PlainSettings | RbfSettings, validation: CrossValidation, rng: np.random.Generator
+) -> tuple[Estimator, pd.Series]:
+    """The estimator, and its estimates in blocks that are held out."""
+    if settings.name == "smooth":
+        return smooth_estimator(validation, rng)
+    estimator: Estimator
+    if isinstance(settings, RbfSettings):
+        estimator = Rbf.fit(validation.samples, settings, rng)
+    else:
+        estimator = (Line if settings.name == "line" else Mean).fit(validation.samples)
+    return estimator, validation.away(estimator)
 
-    def estimate(others: pd.DataFrame, held: pd.DataFrame) -> np.ndarray:
-        return estimator.refit(others).predict(held)
 
-    masks = [(way, fold == number) for way, fold in enumerate(folds) for number in np.unique(fold)]
-    parts = run_all([partial(estimate, samples[~held], samples[held]) for _, held in masks])
-    estimates = np.empty(folds.shape)
-    for (way, held), part in zip(masks, parts):
-        estimates[way, held] = part
-    return estimates
-
-
-def _factors(observed: np.ndarray, estimates: np.ndarray) -> np.ndarray:
+def _factors(observed: np.ndarray, estimates: pd.Series) -> np.ndarray:
     low, high = np.quantile(observed / estimates, INTERVAL)
     return np.array([min(low, 1), max(high, 1)])
 
@@ -90,27 +90,30 @@ class AccuracyModel:
     familiar_km: float
     familiar_weather: Familiar
     familiar_terrain: Familiar
+    bias: Local | None  # of `ztd_bias`
 
     @classmethod
-    def fit(cls, samples: pd.DataFrame, settings: ModelSettings, provenance: Provenance, seed: int) -> Self:
-        """`samples` has a row per station and month: `time`, `lat`, the features and the observed `ztd_rms`."""
+    def fit(
+        cls, samples: pd.DataFrame, settings: PlainSettings | RbfSettings, provenance: Provenance, seed: int
+    ) -> Self:
+        """`samples` has a row per station and month: `time`, `lat`, the features, `ztd_rms` and `ztd_bias`."""
         middle = middle_longitude(samples["lon"].to_numpy())
         samples = samples.assign(lon=near_longitude(samples["lon"].to_numpy(), middle))
         observed, weather = samples["ztd_rms"].to_numpy(), present(WEATHER, samples)
         rng = np.random.default_rng(seed)
-        fold = block_folds(samples, FOLDS, rng)
-        months, month = np.unique(samples["time"].to_numpy().astype("M8[M]"), return_inverse=True)
+        validation = CrossValidation(samples, rng)
         with threadpool_limits(1):  # NumPy and SciPy each bring a BLAS, whose idle threads would starve the other's
-            estimator = ESTIMATORS[settings.name].fit(samples, settings, rng)
-            estimates = _held_out(estimator, samples, np.array([fold, month % FOLDS] if len(months) > 1 else [fold]))
-        away, at_stations = estimates[0], estimates[-1]
+            estimator, away = _fit_and_test(settings, validation, rng)
+            at_stations = validation.at_stations(estimator)
+            bias = bias_estimator(validation)
+        fold = validation.folds["place"].to_numpy()
         return cls(
             name=settings.title,
-            kind=settings.name,
+            kind=next(kind for kind, each in KINDS.items() if isinstance(estimator, each)),
             estimator=estimator,
             provenance=provenance,
             weather_features=" ".join(weather),
-            period=f"{months[0]} to {months[-1]}",
+            period=f"{samples['time'].min():%Y-%m} to {samples['time'].max():%Y-%m}",
             samples=len(samples),
             places=count_places(samples),
             months_seen=_months_seen(samples),
@@ -122,6 +125,7 @@ class AccuracyModel:
             familiar_km=float(arc(np.array(tested_reach(positions(samples), fold)))),
             familiar_weather=Familiar.of(samples[_amounts(weather)], fold),
             familiar_terrain=Familiar.of(samples[list(TERRAIN)], fold),
+            bias=bias,
         )
 
     @property
@@ -142,17 +146,18 @@ class AccuracyModel:
         features = features[[*self.weather_features.split(), *TERRAIN, "lat"]].astype(float)
         features["lon"] = near_longitude(features["lon"].to_numpy(), self.middle_longitude)
         usable = np.isfinite(features.to_numpy()).all(axis=1)
-        result = np.full((len(features), len(ACCURACY)), np.nan)
+        result = {name: np.full(len(features), np.nan) for name in ACCURACY}
         for start in range(0, len(features), _ROWS_AT_ONCE):
             rows = start + np.flatnonzero(usable[start : start + _ROWS_AT_ONCE])
-            result[rows] = self._estimates(features.iloc[rows])
-        return pd.DataFrame(result, index=features.index, columns=list(ACCURACY))
+            for name, values in self._estimates(features.iloc[rows]).items():
+                result[name][rows] = values
+        return pd.DataFrame(result, index=features.index)
 
-    def _estimates(self, features: pd.DataFrame) -> np.ndarray:
+    def _estimates(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
         rms = self.estimator.predict(features)
         distance = arc(KDTree(cartesian(*self.stations.T)).query(positions(features))[0])
         nearness = at_station(distance)[:, None]
-        bounds = rms[:, None] * (nearness * self.interval_at_stations + (1 - nearness) * self.interval_away)
+        low, high = rms * (nearness * self.interval_at_stations + (1 - nearness) * self.interval_away).T
         in_season = sum(np.roll(self.months_seen, shift) for shift in (-1, 0, 1))
         familiar = (
             (np.take(in_season, features["month"].to_numpy(int) - 1) > 0)
@@ -160,7 +165,15 @@ class AccuracyModel:
             & self.familiar_weather(features[_amounts(self.weather_features.split())])
             & self.familiar_terrain(features[list(TERRAIN)])
         )
-        return np.column_stack([rms, bounds, distance, ~familiar])
+        bias = self.bias.predict(features) if self.bias else np.nan
+        return {
+            "ztd_rms": rms,
+            "ztd_rms_low": low,
+            "ztd_rms_high": high,
+            "station_distance": distance,
+            "unfamiliar": ~familiar,
+            "ztd_bias": np.where(familiar, bias, np.nan),  # held-out stations have tested it no farther
+        }
 
     def save(self, path: Path, scratch: Path | None = None) -> None:
         marks = {"simulated": "yes"} if self.provenance.simulated else {}
@@ -178,6 +191,6 @@ class AccuracyModel:
         try:
             if not stored.attrs["name"].isidentifier():  # it names files
                 raise ValueError("its name is not a plain word")
-            return unpack(cls, stored, estimator=ESTIMATORS[stored.attrs["kind"]])
+            return unpack(cls, stored, estimator=KINDS[stored.attrs["kind"]])
         except (AttributeError, KeyError, ValueError) as error:
             raise InputError(f"{path}: not an accuracy model that this tmgrid knows ({error})") from error

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from typing import Any, get_type_hints
+from types import NoneType
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from tmgrid.models.model_file import ModelArrays
 def _leaves(value: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for field in fields(value):
         part = getattr(value, field.name)
-        yield from _leaves(part, f"{prefix}{field.name}_") if is_dataclass(part) else [(prefix + field.name, part)]
+        if is_dataclass(part):
+            yield from _leaves(part, f"{prefix}{field.name}_")
+        elif part is not None:
+            yield prefix + field.name, part
 
 
 def pack(value: Any) -> ModelArrays:
@@ -24,11 +28,14 @@ def pack(value: Any) -> ModelArrays:
 
 
 def unpack(kind: Any, stored: ModelArrays, prefix: str = "", **kinds: type) -> Any:
-    """`kinds` gives the classes of fields whose annotation is only a protocol."""
+    """`kinds` gives the classes of fields whose annotation leaves a choice."""
     values = {}
     for field, hint in (get_type_hints(kind) | kinds).items():
         name = prefix + field
-        if is_dataclass(hint):
+        if NoneType in get_args(hint):
+            is_stored = any(key.startswith(f"{name}_") for key in stored.values)
+            values[field] = unpack(get_args(hint)[0], stored, f"{name}_") if is_stored else None
+        elif is_dataclass(hint):
             values[field] = unpack(hint, stored, f"{name}_")
         elif hint is str:
             values[field] = str(stored.attrs[name])

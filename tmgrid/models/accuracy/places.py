@@ -49,9 +49,8 @@ def deal(groups: np.ndarray, folds: int, rng: np.random.Generator) -> np.ndarray
     return rng.permutation(groups.max() + 1)[groups] % folds
 
 
-def block_folds(samples: pd.DataFrame, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """Folds of whole blocks, `BLOCK_KM` apart, or closer in a network too small for two blocks a fold."""
-    spacing = BLOCK_KM
-    while (blocks := places(samples, spacing)).max() + 1 < 2 * folds and spacing > PLACE_KM:
+def blocks(samples: pd.DataFrame, spacing: float, fewest: int) -> np.ndarray:
+    """A number for each sample. Blocks are `spacing` apart, or closer in a network too small for `fewest` of them."""
+    while places(samples, spacing).max() + 1 < fewest and spacing > PLACE_KM:
         spacing = max(spacing / 2, PLACE_KM)
-    return deal(blocks, folds, rng)
+    return places(samples, spacing)

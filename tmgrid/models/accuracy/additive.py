@@ -1,4 +1,4 @@
-"""Ours: the logarithm of the monthly RMS as a sum of smooth terms, each shrunk as far as the evidence asks.
+"""The flexible estimator: the logarithm of the monthly RMS as smooth terms, each shrunk as the evidence asks.
 
 A first fit has a line and a curve for each input. It shows which inputs matter, and so shapes the surfaces over
 which they interact in the second. Each station also has an offset of its own, so that its many months count as one
@@ -7,26 +7,27 @@ witness of what its terrain does.
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 from tmgrid.models.accuracy.evidence import STEPS, fit_by_evidence
 from tmgrid.models.accuracy.inputs import (
     TERRAIN,
     WEATHER,
+    Range,
     Scaling,
-    at_station,
+    curve_groups,
     distinct_sites,
+    lines_and_curves,
+    nearest_site,
     positions,
     present,
     squared_distances,
 )
 from tmgrid.models.accuracy.places import spread_out
 
-CURVE_KNOTS = np.linspace(-2, 2, 5)  # in standard deviations
 SURFACE_KNOTS = 80
 FOLD_STEPS = 8  # later steps only shrink idle terms further, which hardly moves the errors that size the interval
 WIDE_KM, NARROW_KM = 800.0, 300.0
@@ -37,31 +38,12 @@ _PAIRED = (
 )
 
 
-def _inputs(table: pd.DataFrame) -> dict[str, np.ndarray]:
+def _inputs(table: pd.DataFrame) -> pd.DataFrame:
     inputs = {name: table[name].to_numpy(float) for name in (*present(WEATHER, table), *_OF_PLACE)}
     phase = 2 * np.pi / 12 * (inputs.pop("month") - 1)
     for name in ("near_roughness", "far_roughness"):  # to a slope, which is far less skewed
         inputs[name] = np.sqrt(np.maximum(inputs[name] - 1, 0))
-    return inputs | {"season_cos": np.cos(phase), "season_sin": np.sin(phase)}
-
-
-@dataclass(frozen=True)
-class Range:
-    """Scales the inputs. Beyond its training range an input keeps its last value, so nothing is extrapolated."""
-
-    low: np.ndarray
-    high: np.ndarray
-    scaling: Scaling
-
-    @classmethod
-    def of(cls, samples: pd.DataFrame) -> Self:
-        values = np.array([*_inputs(samples).values()]).T
-        return cls(values.min(axis=0), values.max(axis=0), Scaling.of(values))
-
-    def __call__(self, table: pd.DataFrame) -> pd.DataFrame:
-        inputs = _inputs(table)
-        values = np.array([*inputs.values()]).T.clip(self.low, self.high)
-        return pd.DataFrame(self.scaling(values), columns=list(inputs), copy=False)
+    return pd.DataFrame(inputs | {"season_cos": np.cos(phase), "season_sin": np.sin(phase)})
 
 
 def _bumps(points: np.ndarray, knots: np.ndarray) -> np.ndarray:
@@ -86,16 +68,6 @@ class Surface:
         return _bumps(points, self.knots) @ self.whitening
 
 
-def _lines_and_curves(scaled: pd.DataFrame) -> np.ndarray:
-    """(input, sample, column): the input itself, then its bumps."""
-    values = scaled.to_numpy().T[:, :, None]
-    return np.concatenate([values, np.exp(-0.5 * (values - CURVE_KNOTS) ** 2)], axis=2)
-
-
-def _groups(curves: np.ndarray) -> list[np.ndarray]:
-    return [part for columns in curves for part in (columns[:, :1], columns[:, 1:])]
-
-
 def _totals(scaled: pd.DataFrame, curves: np.ndarray, first_fit: np.ndarray) -> np.ndarray:
     """What the weather does in the first fit, and what the place does."""
     effects, of_place = np.einsum("isc,ic->si", curves, first_fit), scaled.columns.isin(_OF_PLACE)
@@ -115,10 +87,10 @@ class Terms:
 
     @classmethod
     def of(cls, samples: pd.DataFrame, site: np.ndarray, target: np.ndarray, steps: int) -> Self:
-        inputs, points = Range.of(samples), positions(samples)
-        scaled = inputs(samples)
-        curves = _lines_and_curves(scaled)
-        first_fit = fit_by_evidence(_groups(curves), site, target, steps).coefficients.reshape(len(curves), -1)
+        inputs, points = Range.of(_inputs(samples)), positions(samples)
+        scaled = inputs(_inputs(samples))
+        curves = lines_and_curves(scaled)
+        first_fit = fit_by_evidence(curve_groups(curves), site, target, steps).coefficients.reshape(len(curves), -1)
         relevance = np.einsum("isc,ic->si", curves, first_fit).std(axis=0)
         relevance /= np.linalg.norm(relevance) + 1e-12
         totals = _totals(scaled, curves, first_fit)
@@ -131,11 +103,11 @@ class Terms:
 
     def __call__(self, table: pd.DataFrame) -> list[np.ndarray]:
         """Groups of columns. The coefficients of a group share one prior variance."""
-        scaled, points = self.inputs(table), positions(table)
-        curves = _lines_and_curves(scaled)
+        scaled, points = self.inputs(_inputs(table)), positions(table)
+        curves = lines_and_curves(scaled)
         bounded = 2 * np.tanh(scaled[present(_PAIRED, scaled)].to_numpy().T / 2)
         return [
-            *_groups(curves),
+            *curve_groups(curves),
             np.column_stack([first * second for first, second in combinations(bounded, 2)]),
             self.over_inputs(scaled.to_numpy() * self.relevance),
             self.over_totals(self.totals(_totals(scaled, curves, self.first_fit)) / 1.5),
@@ -145,7 +117,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Smooth:
+class Additive:
     terms: Terms
     intercept: float
     coefficients: np.ndarray
@@ -155,11 +127,7 @@ class Smooth:
     factor: float  # from the mean logarithm to the mean
 
     @classmethod
-    def fit(cls, samples: pd.DataFrame, settings: Any = None, rng: np.random.Generator | None = None) -> Self:
-        return cls._fit(samples, STEPS)
-
-    @classmethod
-    def _fit(cls, samples: pd.DataFrame, steps: int) -> Self:
+    def fit(cls, samples: pd.DataFrame, steps: int = STEPS) -> Self:
         sites, site = distinct_sites(samples)
         observed = samples["ztd_rms"].to_numpy(float)
         terms = Terms.of(samples, site, np.log(observed), steps)
@@ -168,11 +136,10 @@ class Smooth:
         return replace(model, factor=observed.sum() / np.exp(fit.fitted + model._offsets(samples)).sum())
 
     def refit(self, samples: pd.DataFrame) -> Self:
-        return self._fit(samples, FOLD_STEPS)
+        return self.fit(samples, FOLD_STEPS)
 
     def _offsets(self, features: pd.DataFrame) -> np.ndarray:
-        distance, nearest = KDTree(self.sites).query(positions(features))
-        known = at_station(distance)
+        nearest, known = nearest_site(self.sites, features)
         return known * self.site_offsets[nearest] + (1 - known) * self.site_variance / 2
 
     def predict(self, features: pd.DataFrame) -> np.ndarray:
