@@ -15,6 +15,7 @@ from benchmarks.harness import Case, Seconds, Work, command, python, seconds
 from tests import simulated_pairs as simulation
 from tests.simulated_pairs import BUNDLED, CHINA, WINDOWS
 from tmgrid.accuracy import grids
+from tmgrid.accuracy.pairs import days_of
 from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.core.grid import Grid
 from tmgrid.models.accuracy.inputs import TERRAIN, WEATHER
@@ -160,7 +161,7 @@ def _month_cases(work: Path, samples: Callable[[], pd.DataFrame]) -> Iterator[Ca
         grid = Grid(CHINA, step)
         store, land = Store.open(work / f"{step}" / grid.label / "tm.zarr"), grids.land_nodes(grid)
         terrain = grids.terrain_features(store, land, Surroundings.of(BUNDLED, CHINA, max(WINDOWS)), np.array(WINDOWS))
-        return terrain.join(grids.weather_features(store, land, JULY))
+        return terrain.join(grids.weather_features(store, land, days_of(JULY)))
 
     yield Case(
         "A China month's features at 0.25°",

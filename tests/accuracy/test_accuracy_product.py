@@ -19,7 +19,10 @@ from tests.standins.era5 import Clock
 from tests.standins.ngl import GEOID, archive, archive_path, station_pages
 from tests.synthetic import hours, weather, write_recipe
 from tmgrid.accuracy import gnss_stations, grids, update_accuracy
+from tmgrid.accuracy.months import complete_months
 from tmgrid.accuracy.network import Network
+from tmgrid.accuracy.pairs import days_of
+from tmgrid.accuracy.recent import recent_days
 from tmgrid.accuracy.terrain import Surroundings
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError
@@ -144,7 +147,7 @@ def test_late_gnss_files_give_grids_from_the_stored_series(product):
 
 def test_weather_features_are_the_months_mean_and_spread(product):
     store = Store.open(product.out / "1p00/tm.zarr")
-    features = grids.weather_features(store, np.ones(store.height.shape, bool), np.datetime64("2020-03"))
+    features = grids.weather_features(store, np.ones(store.height.shape, bool), days_of(np.datetime64("2020-03")))
     march = open_dataset(store.path).sel(time="2020-03").astype(float)
     for name in ("ts", "es", "ztd"):
         np.testing.assert_allclose(features[f"{name}_mean"], march[name].mean("time").values.ravel(), rtol=1e-6)
@@ -198,6 +201,34 @@ def test_months_and_models_of_the_first_release_keep_their_values(product):
     assert product.month(202003)["ztd_bias"].sel(lat=30, lon=117).item() == pytest.approx(-20, abs=0.3)
 
 
+def test_the_last_30_days_have_a_preliminary_estimate_under_a_fixed_name(product):
+    def latest():
+        return xr.load_dataset(product.out / "1p00/latest/test_accuracy_1p00_latest.nc").squeeze("time")
+
+    product.add_gnss()
+    keys = {"accuracy": {"gnss": GNSS, "models": ["line"], "windows": [230, 600]}}
+    product.add_weather("2020-04-01", 12)
+    product.add_weather("2020-04-15", 6)  # after a gap of two days
+    assert product.build(**keys) == 0
+    assert list(latest()["time_bounds"].dt.strftime("%F")) == ["2020-03-22", "2020-04-21"]
+    assert (latest()["status"], list(product.status())) == (1, ["2020-02", "2020-03"])
+    delay = open_dataset(product.out / "1p00/tm.zarr")["ztd"].sel(time=slice("2020-03-22", None), lat=30, lon=117)
+    line = AccuracyModel.load(product.out / "calibration/line.nc").estimator
+    expected = line.intercept + line.slope * float(delay.mean())
+    assert latest()["ztd_rms"].sel(lat=30, lon=117).item() == pytest.approx(expected, abs=1e-3)
+
+    product.add_weather("2020-05-15", 1)
+    assert product.build(**keys) == 0
+    assert not list(product.out.glob("1p00/latest/*accuracy*"))
+
+
+def test_forecasts_enter_no_month_and_not_the_last_30_days(product):
+    store = Store.open(product.out / "1p00/tm.zarr")
+    store = store.with_steps(store.times[-3:], store.origin_at(store.times[-3:]) | {"status": np.full(3, -1)})
+    assert list(complete_months(store)) == [np.datetime64("2020-02")]
+    assert list(recent_days(store, 0.6)[[0, -1]].astype(str)) == ["2020-02-28T00:00", "2020-03-28T00:00"]
+
+
 def test_epochs_too_far_apart_to_interpolate_are_explained(product, caplog):
     product.add_gnss()
     product.update(accuracy={"gnss": GNSS, "pairs": {"max_gap": "30min"}})
@@ -210,7 +241,7 @@ def test_the_open_sea_has_no_values(product):
     model = AccuracyModel.load(product.out / "calibration/mean.nc")
     store, sea = Store.open(product.out / "1p00/tm.zarr"), np.zeros((6, 9), bool)
     terrain = grids.terrain_features(store, sea, Surroundings.of(BUNDLED, Region(**COAST), 230), [230, 230])
-    features = terrain.join(grids.weather_features(store, sea, np.datetime64("2020-03")))
+    features = terrain.join(grids.weather_features(store, sea, days_of(np.datetime64("2020-03"))))
     assert np.isnan(grids.estimate_grids(model, features, sea)["ztd_rms"]).all()
 
 

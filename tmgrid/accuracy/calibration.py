@@ -8,38 +8,69 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tmgrid.accuracy.network import Network
-from tmgrid.accuracy.pairs import Samples
+from tmgrid.accuracy.earlier_year import Downloads, EarlierYear, sample_hours
+from tmgrid.accuracy.network import Network, SeriesMonth
+from tmgrid.accuracy.pairs import Samples, days_of
+from tmgrid.accuracy.recent import analysed_until
 from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core import period
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import DAY
+from tmgrid.core.sizes import counted
 from tmgrid.models.accuracy.model import Provenance
 from tmgrid.models.accuracy.places import count_places, require_places
 from tmgrid.storage.files import file_stamp
 from tmgrid.storage.records import digest
 from tmgrid.storage.series import series_days, series_name
+from tmgrid.storage.store import Store
 
 log = logging.getLogger(__name__)
 _PATIENCE = 30 * DAY
 
 
-def _days_of_past_months(folder: Path) -> np.ndarray:
-    """The month in progress would change the samples every night."""
-    days = series_days(folder)
-    return days[days.astype("M8[M]") < (days[-1] + DAY).astype("M8[M]")] if len(days) else days
+def _ended_months(workspace: Workspace) -> list[SeriesMonth]:
+    """The product's own, and the earlier year's. The month in progress would change the samples every night."""
+    layout, earlier = workspace.recipe.layout, EarlierYear(workspace)
+    store = Store.open(layout.store(workspace.recipe.grids[0]))
+    assert store
+    own, sampled = series_days(layout.stations), series_days(earlier.folder)
+    months = {}
+    for month in np.unique(own.astype("M8[M]")):
+        if month + 1 <= analysed_until(store):
+            months[month] = SeriesMonth(layout.stations, np.intersect1d(own, days_of(month)))
+    for month in np.intersect1d(earlier.months, sampled.astype("M8[M]")):
+        months[month] = SeriesMonth(earlier.folder, np.intersect1d(sampled, days_of(month)), sample_hours(month).size)
+    return [months[month] for month in sorted(months)]
 
 
-def _fit(workspace: Workspace, network: Network, days: np.ndarray, plan: str, unless: str) -> str:
+def _years(months: list[SeriesMonth]) -> set[int]:
+    return {pd.Timestamp(month.days[0]).year for month in months}
+
+
+def sample_earlier_year(workspace: Workspace, downloads: Downloads, deadline: float) -> list[str]:
+    """Choose the year if that is yet to do, and fetch what this run may of its sample. Returns what went wrong."""
+    earlier, network, problems = EarlierYear(workspace), Network(workspace), list[str]()
+    if not earlier.is_chosen:
+        year, problems = network.latest_year(deadline)
+        if year is None:
+            return problems
+        earlier.choose(year, network.stations())
+    problems += earlier.fetch(network.stations(), downloads, deadline)
+    if lacking := earlier.lacking():
+        log.info("accuracy: %s of the earlier year wait for a later run", counted(len(lacking), "day"))
+    return problems
+
+
+def _fit(workspace: Workspace, network: Network, months: list[SeriesMonth], plan: str, unless: str) -> str:
     """Returns a digest of the plan and the samples. If that is `unless`, the files are those already there."""
     from tmgrid.accuracy import training  # late, since its report needs Matplotlib
 
     recipe, settings = workspace.recipe, workspace.settings
     stations = network.stations()
-    samples, dropped = network.samples(days) if len(days) and len(stations) else (pd.DataFrame(), Counter[str]())
+    samples, dropped = network.samples(months) if months and len(stations) else (pd.DataFrame(), Counter[str]())
     notes = [f"the GNSS sources list {count_places(stations)} places"]
     notes += [f"dropped {count} {reason}" for reason, count in dropped.items()]
-    require_places(samples, settings.min_places, notes if len(days) else [*notes, "no month has ended yet"])
+    require_places(samples, settings.min_places, notes if months else [*notes, "no month has ended yet"])
     fitted = digest(plan, pd.util.hash_pandas_object(samples).to_numpy().tobytes())
     if fitted != unless:
         surroundings = workspace.surroundings(settings.windows)
@@ -47,7 +78,7 @@ def _fit(workspace: Workspace, network: Network, days: np.ndarray, plan: str, un
         simulated = network.simulated or recipe.weather.source == "simulated"
         provenance = Provenance(recipe.constants, np.array(settings.windows, float), credit, simulated)
         workspace.write("calibration", {})  # until the new files are whole
-        screened = Samples(samples, dropped, set(stations["station"]), set(pd.DatetimeIndex(days).year))
+        screened = Samples(samples, dropped, set(stations["station"]), _years(months))
         study = training.Study(recipe.name, settings, screened, surroundings, provenance)
         training.run_study(study, workspace.calibration, workspace.scratch)
     return fitted
@@ -55,12 +86,12 @@ def _fit(workspace: Workspace, network: Network, days: np.ndarray, plan: str, un
 
 def calibrate(workspace: Workspace, problems: list[str], *, refit: bool, deadline: float) -> Path | None:
     """The file of the model that makes the grids, if there is one yet."""
-    settings, network, stations = workspace.settings, Network(workspace), workspace.recipe.layout.stations
-    path, days = workspace.calibration / f"{settings.models[0].title}.nc", _days_of_past_months(stations)
-    problems += network.fetch(sorted({int(str(day)[:4]) for day in days}), deadline)
+    settings, network = workspace.settings, Network(workspace)
+    path, months = workspace.calibration / f"{settings.models[0].title}.nc", _ended_months(workspace)
+    problems += network.fetch(sorted(_years(months)), deadline)
     plan = digest(settings.model_dump(exclude={"gnss"}), network.attribution)
     parts = [[part.name for part in each] for each in network.parts()]
-    series = [file_stamp(stations / series_name(day)) for day in days]
+    series = [file_stamp(month.folder / series_name(day)) for month in months for day in month.days]
     inputs = digest(plan, parts, series, network.stations().to_numpy().tolist())
     state = workspace.read("calibration")
     if refit or (state.get("fitted") and not path.exists()):
@@ -70,7 +101,7 @@ def calibrate(workspace: Workspace, problems: list[str], *, refit: bool, deadlin
             problems.append("accuracy: the calibration is left for the next run")
             return None
         try:
-            state = {"inputs": inputs, "fitted": _fit(workspace, network, days, plan, state.get("fitted", ""))}
+            state = {"inputs": inputs, "fitted": _fit(workspace, network, months, plan, state.get("fitted", ""))}
         except InputError as error:  # too few places, or a split that the samples cannot give yet
             state = {"inputs": inputs, "waiting": str(error)}
         workspace.write("calibration", state)
@@ -81,6 +112,8 @@ def calibrate(workspace: Workspace, problems: list[str], *, refit: bool, deadlin
 
 def is_unfinished(workspace: Workspace, lacking: list[str]) -> bool:
     """Whether the calibration still awaits data. What has been lacking for long is taken to be lost."""
+    if EarlierYear(workspace).lacking():
+        lacking = [*lacking, "the earlier year"]
     now, earlier = period.now(), workspace.read("awaited")
     since = {item: earlier.get(item, str(now)) for item in lacking}
     if since != earlier:

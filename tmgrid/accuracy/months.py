@@ -12,19 +12,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from tmgrid.accuracy.exports import update_exports
-from tmgrid.accuracy.grids import estimate_grids, land_nodes, terrain_features, weather_features
+from tmgrid.accuracy.exports import export_months, export_recent
+from tmgrid.accuracy.grids import GridEstimator
+from tmgrid.accuracy.pairs import days_of
 from tmgrid.accuracy.workspace import Workspace, remove_others
 from tmgrid.core.errors import InputError, TryLaterError
-from tmgrid.core.grid import Grid
 from tmgrid.core.origin import Status
 from tmgrid.core.time_axis import steps_between
 from tmgrid.core.variables import ACCURACY
 from tmgrid.models.accuracy.model import AccuracyModel
 from tmgrid.storage.files import read_json, write_if_changed
-from tmgrid.storage.metadata import check_format, product_attrs
+from tmgrid.storage.metadata import check_format
 from tmgrid.storage.records import Records, digest
 from tmgrid.storage.store import Store
 from tmgrid.storage.zarr_files import open_dataset, write_zarr
@@ -47,12 +46,12 @@ def _adopt(workspace: Workspace, path: Path) -> AccuracyModel:
 
 
 def complete_months(store: Store) -> dict[np.datetime64, int]:
-    """The months that have every step, and the lowest status in each."""
+    """The months that have every step and no forecast, and the lowest status in each."""
     times, lowest = store.times, {}
     for month in np.arange(times[0].astype("M8[M]"), times[-1].astype("M8[M]") + 1):
         steps = steps_between(month.astype("M8[m]"), (month + 1).astype("M8[m]") - 1, store.axis.step, times[0])
         lowest[month] = int(store.status_at(steps).min())
-    return {month: status for month, status in lowest.items() if status}
+    return {month: status for month, status in lowest.items() if status > 0}
 
 
 def _span(months: Collection[str]) -> str:
@@ -66,50 +65,19 @@ def _made(path: Path) -> Months:
     return json.loads(attrs["accuracy_months"])
 
 
-def _write(
-    workspace: Workspace, store: Store, path: Path, months: Months, new: dict[str, dict[str, np.ndarray]]
-) -> None:
+def _write(estimator: GridEstimator, path: Path, months: Months, new: dict[str, dict[str, np.ndarray]]) -> None:
     axis = np.arange(np.datetime64(min(months)), np.datetime64(max(months)) + 1)
-    times, earlier = axis.astype("M8[ns]"), open_dataset(path) if path.exists() else None
-    variables: dict[str, Any] = {}
-    for name in ACCURACY:
-        values = np.full((len(axis), *store.height.shape), np.nan, np.float32)
+    earlier = open_dataset(path) if path.exists() else None
+    grids = {name: np.full((len(axis), *estimator.store.height.shape), np.nan, np.float32) for name in ACCURACY}
+    for name, values in grids.items():
         if earlier is not None and name in earlier:  # the first release had no ztd_bias
-            values[np.isin(times, earlier["time"].values)] = earlier[name].values
-        for month, grids in new.items():
-            values[axis == np.datetime64(month)] = grids[name]
-        variables[name] = (("time", "lat", "lon"), values)
-    status = np.array([months.get(str(month), {}).get("status", Status.MISSING) for month in axis], np.int8)
-    variables["status"] = ("time", status, {"long_name": "quality of the month's weather data and model"})
-    variables["height"] = (("lat", "lon"), store.height)
-    dataset = xr.Dataset(variables, {"time": times, "lat": store.lat, "lon": store.lon})
-    dataset["unfamiliar"].attrs = {"flag_values": np.array([0, 1], "f4"), "flag_meanings": "familiar unfamiliar"}
-    labels = sorted({record["model"] for record in months.values()})
-    dataset.attrs = _attrs(workspace, store, labels) | {"accuracy_months": json.dumps(months, sort_keys=True)}
-    write_zarr(dataset, path, workspace.scratch)
-
-
-def _attrs(workspace: Workspace, store: Store, labels: list[str]) -> dict[str, Any]:
-    origins = [workspace.model(label).provenance for label in labels if workspace.model_path(label).exists()]
-    simulated = "simulated" in store.attrs or any(origin.simulated for origin in origins)
-    title = f"{workspace.recipe.name}: monthly accuracy of the zenith total delay{' (simulated)' * simulated}"
-    attrs = product_attrs(
-        workspace.recipe, title, [store.attrs["attribution"], *(each.attribution for each in origins)]
-    )
-    marks = {"simulated": "Made from simulated data."} if simulated else {}
-    return attrs | marks | {"accuracy_model": " ".join(labels)}
-
-
-def _estimate(
-    workspace: Workspace, grid: Grid, store: Store, model: AccuracyModel, due: list[str], deadline: float
-) -> dict[str, dict[str, np.ndarray]]:
-    land, windows = land_nodes(grid), model.provenance.window_km
-    terrain = terrain_features(store, land, workspace.surroundings(windows), windows)
-    return {
-        month: estimate_grids(model, terrain.join(weather_features(store, land, np.datetime64(month))), land)
-        for month in sorted(due, reverse=True)
-        if time.monotonic() < deadline
-    }
+            values[np.isin(axis, earlier["time"].values.astype("M8[M]"))] = earlier[name].values
+        for month, estimates in new.items():
+            values[axis == np.datetime64(month)] = estimates[name]
+    status = [months.get(str(month), {}).get("status", Status.MISSING) for month in axis]
+    dataset = estimator.labelled(axis, grids, status, sorted({record["model"] for record in months.values()}))
+    dataset.attrs["accuracy_months"] = json.dumps(months, sort_keys=True)
+    write_zarr(dataset, path, estimator.workspace.scratch)
 
 
 def update_months(workspace: Workspace, model_file: Path, *, refit: bool, deadline: float, unfinished: bool) -> None:
@@ -127,15 +95,22 @@ def update_months(workspace: Workspace, model_file: Path, *, refit: bool, deadli
         }
         settled = {month for month, record in months.items() if record["status"] == Status.FINAL and not refit}
         due = [month for month, record in wanted.items() if month not in settled and months.get(month) != record]
-        new = _estimate(workspace, grid, store, model, due, deadline) if due else {}
+        estimator = GridEstimator(workspace, grid, store, model)
+        new = {
+            month: estimator.estimate(days_of(np.datetime64(month)))
+            for month in sorted(due, reverse=True)
+            if time.monotonic() < deadline
+        }
         if new:
             months |= {month: wanted[month] for month in new}
-            _write(workspace, store, path, months, new)
+            _write(estimator, path, months, new)
             log.info("accuracy: made %s at %g degrees with %s", _span(new), grid.step, label)
         elif not wanted:
             log.info("accuracy: no month has every step yet at %g degrees", grid.step)
         left += len(due) - len(new)
-        update_exports(workspace, grid, path, months, store.times[-1])
+        export_months(estimator, path, months)
+        if time.monotonic() < deadline:
+            export_recent(estimator)
     used = {record["model"] for path in layout.directory.glob("*/accuracy.zarr") for record in _made(path).values()}
     remove_others(workspace.model_path(label).parent, used | {label})
     if left:

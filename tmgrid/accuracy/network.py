@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,14 @@ from tmgrid.core.accuracy_recipe import GnssFiles, SimulatedGnss
 from tmgrid.core.errors import TmgridError
 from tmgrid.sources.gnss import simulated
 from tmgrid.storage.series import read_series
+
+
+class SeriesMonth(NamedTuple):
+    """Where the weather model's delays at the stations are kept, for some days of one month."""
+
+    folder: Path
+    days: np.ndarray
+    steps: int = 0  # how many a whole month has, if it is only a sample
 
 
 def _rows(stations: pd.DataFrame, series: xr.Dataset, gnss: np.ndarray) -> pd.DataFrame:
@@ -39,6 +48,7 @@ class Network:
             for number, each in enumerate(gnss)
             if not isinstance(each, SimulatedGnss)
         ]
+        self._ngl = next((source for source in self._sources if isinstance(source, NglSource)), None)
         self._simulated = sum(each.stations for each in gnss if isinstance(each, SimulatedGnss))
         self.simulated = bool(self._simulated)
         self.attribution = [source.attribution for source in self._sources] + [simulated.ATTRIBUTION] * self.simulated
@@ -63,31 +73,34 @@ class Network:
         return pd.DataFrame(sites, columns=Site._fields).astype(dict.fromkeys(Site._fields[1:], float))
 
     def fetch(self, years: list[int], deadline: float) -> list[str]:
-        remote = [source for source in self._sources if isinstance(source, NglSource)]
-        return [f"accuracy: {problem}" for source in remote for problem in source.fetch(years, deadline)]
+        return [f"accuracy: {problem}" for problem in self._ngl.fetch(years, deadline)] if self._ngl else []
+
+    def latest_year(self, deadline: float) -> tuple[int | None, list[str]]:
+        """The last ended year that NGL has published."""
+        year, problems = self._ngl.latest_year(deadline) if self._ngl else (None, [])
+        return year, [f"accuracy: {problem}" for problem in problems]
 
     def parts(self) -> list[list[Path]]:
         return [source.parts() for source in self._sources]
 
-    def samples(self, days: np.ndarray) -> tuple[pd.DataFrame, Counter[str]]:
-        """From the stored series on these days. Where sources share a station, later ones fill the first's gaps."""
+    def samples(self, months: list[SeriesMonth]) -> tuple[pd.DataFrame, Counter[str]]:
+        """Where sources share a station, later ones fill the first's gaps."""
         stations, rules = self.stations(), self._workspace.settings.pairs
         sources = [read_parts(parts) for parts in self.parts()]
         columns = {Site(*row).place: column for column, row in enumerate(stations.itertuples(index=False))}
         delays = [(columns[site.place], held[site]) for held, _ in sources for site in held if site.place in columns]
         samples, dropped = [], Counter({"missing or implausible GNSS delays": sum(count for _, count in sources)})
         unpaired = {column for column, _ in delays}
-        months = days.astype("M8[M]")
-        for month in np.unique(months):
-            series = read_series(self._workspace.recipe.layout.stations, stations, days[months == month])
-            times, gnss = series["time"].values, np.full(series["ztd"].values.shape, np.nan)
+        for month in months:
+            series = read_series(month.folder, stations, month.days)
+            times, gnss = series["time"].values, np.full(series["ztd"].shape, np.nan)
             if self.simulated:
                 gnss = series["ztd"].values - simulated.simulated_errors(stations, times, series["es"].values)
             for column, (epochs, ztd) in delays:
                 found = at_steps(epochs, ztd, times, np.timedelta64(rules.max_gap))
                 np.copyto(gnss[:, column], found, where=np.isnan(gnss[:, column]))
             unpaired -= set(np.nonzero(np.isfinite(gnss - series["ztd"].values))[1])
-            of_month, dropped_in_month = monthly_samples(_rows(stations, series, gnss), rules)
+            of_month, dropped_in_month = monthly_samples(_rows(stations, series, gnss), rules, month.steps)
             samples.append(of_month)
             dropped += dropped_in_month
         dropped["stations whose epochs meet no stored weather step within max_gap"] = len(unpaired)

@@ -24,6 +24,11 @@ class Samples(NamedTuple):
     years: set[int]
 
 
+def days_of(month: np.datetime64) -> np.ndarray:
+    """As midnights."""
+    return np.arange(month.astype("M8[D]"), (month + 1).astype("M8[D]")).astype("M8[m]")
+
+
 def at_steps(epochs: np.ndarray, delays: np.ndarray, steps: np.ndarray, max_gap: np.timedelta64) -> np.ndarray:
     """Delays at ascending epochs, interpolated across at most `max_gap`, or else from an epoch at the step."""
     if not len(epochs):
@@ -41,11 +46,12 @@ def _completeness(pairs: pd.DataFrame, sample: np.ndarray, kept: pd.Series) -> p
     return kept.groupby(sample).sum() * interval / month_length
 
 
-def monthly_samples(rows: pd.DataFrame, rules: PairRules) -> tuple[pd.DataFrame, Counter[str]]:
+def monthly_samples(rows: pd.DataFrame, rules: PairRules, steps: int = 0) -> tuple[pd.DataFrame, Counter[str]]:
     """A row for each station and month that counts, with `ztd_rms` (mm) and weather features, and what was dropped.
 
     `rows` has `SITE`, `time`, `ztd_model` and `ztd_gnss` (m), and `ts` and `es` where known. A row without a GNSS
-    delay still counts towards the weather features, as every step does at a grid node.
+    delay still counts towards the weather features, as every step does at a grid node. `steps` is how many a whole
+    month has, where they are not evenly spaced.
     """
     rows = rows.sort_values("time", kind="stable", ignore_index=True).rename(columns={"ztd_model": "ztd"})
     months = pd.Series(rows["time"].to_numpy().astype("M8[M]").astype("M8[s]"), name="time")
@@ -65,7 +71,7 @@ def monthly_samples(rows: pd.DataFrame, rules: PairRules) -> tuple[pd.DataFrame,
     spread = (deviation.groupby(sample).transform("quantile", 0.8) / 1.2816).clip(lower=LEAST_SPREAD)
     kept = deviation <= rules.outlier_sigmas * spread
     samples["pairs"] = kept.groupby(sample).sum()
-    samples["completeness"] = _completeness(pairs, sample, kept)
+    samples["completeness"] = samples["pairs"] / steps if steps else _completeness(pairs, sample, kept)
     samples["ztd_bias"] = error.where(kept).groupby(sample).mean()
     samples["ztd_rms"] = ((error.where(kept) ** 2).groupby(sample).mean() ** 0.5).clip(lower=LEAST_RMS)
 

@@ -14,6 +14,7 @@ from tmgrid.core.errors import InputError, TmgridError, TryLaterError
 from tmgrid.core.period import day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.sizes import counted, size_text
+from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.time_axis import describe_times
 from tmgrid.nightly import tm_models
 from tmgrid.nightly.dispatch import Dispatcher
@@ -161,10 +162,15 @@ class Run:
                 publisher.export_everything()
             outcome.problems += tm_models.write_monthly_reports(recipe)
         if recipe.accuracy:
-            from tmgrid.accuracy import update_accuracy
+            from tmgrid.accuracy import Downloads, update_accuracy
 
             lacking = [*self.plan.problems, *self._stations.problems, *map(str, self._failed_days())]
-            outcome.problems += update_accuracy(recipe, refit=options.refit, deadline=deadline, lacking=lacking)
+            downloads = None
+            if self._provider and isinstance(recipe.weather, RemoteWeather):
+                downloads = Downloads(self._provider, recipe.weather.max_download - self.plan.download)
+            outcome.problems += update_accuracy(
+                recipe, refit=options.refit, deadline=deadline, lacking=lacking, downloads=downloads
+            )
 
     def execute(self, options: RunOptions) -> BuildReport:
         (publisher, terrains), outcome = self._open(), self._outcome

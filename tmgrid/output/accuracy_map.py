@@ -83,7 +83,12 @@ def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
 
 
 def _subtitle(month: xr.Dataset) -> str:
-    notes = [str(month["time"].values)[:7], f"{month.attrs['resolution']:g}° grid, at the height of the surface"]
+    start, end = month["time_bounds"].values.astype("M8[D]")
+    is_month = start == start.astype("M8[M]") and end == start.astype("M8[M]") + 1
+    notes = [
+        str(start)[:7] if is_month else f"{start} to {end - 1}",
+        f"{month.attrs['resolution']:g}° grid, at the height of the surface",
+    ]
     notes.append(f"model {month.attrs['accuracy_model']}")
     return "; ".join(notes + ["preliminary"] * (month["status"].item() == Status.PRELIMINARY))
 
