@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 import tmgrid
+from tests.gribs import write_grib
 from tests.products import build, put, stamps, stored
 from tests.synthetic import LEVELS, hours, weather, write_recipe
 from tmgrid.core.variables import COLUMN
@@ -41,24 +42,6 @@ def packed(cube):
         name: {"dtype": "int16", "scale_factor": (b - a) / 65000, "add_offset": (a + b) / 2, "_FillValue": -32767}
         for name, (a, b) in ranges.items()
     }
-
-
-def write_grib(cube, path, edition=1, expver="0001"):
-    message = eccodes.codes_grib_new_from_samples(f"regular_ll_pl_grib{edition}")
-    lat, lon = cube.latitude.values, cube.longitude.values
-    keys = {"Ni": len(lon), "Nj": len(lat), "iDirectionIncrementInDegrees": 0.5, "jDirectionIncrementInDegrees": 0.5}
-    for end, index in ("First", 0), ("Last", -1):
-        keys |= {f"latitudeOf{end}GridPointInDegrees": lat[index], f"longitudeOf{end}GridPointInDegrees": lon[index]}
-    eccodes.codes_set_key_vals(message, keys | ({"expver": expver} if edition == 1 else {}))
-    with path.open("wb") as file:
-        for step, time in enumerate(cube.valid_time.to_index()):
-            for number, level in reversed(list(enumerate(LEVELS))):
-                for name in "ztq":
-                    when = {"dataDate": int(f"{time:%Y%m%d}"), "dataTime": time.hour * 100}
-                    eccodes.codes_set_key_vals(message, when | {"shortName": name, "level": int(level)})
-                    eccodes.codes_set(message, "bitsPerValue", 16)
-                    eccodes.codes_set_values(message, cube[name].values[step, number].ravel().astype(float))
-                    eccodes.codes_write(message, file)
 
 
 def old_cds(cube, folder):

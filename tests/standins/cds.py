@@ -23,6 +23,7 @@ _KEYS |= {"data_format", "download_format"}
 @lru_cache
 def _template(north, west, south, east, rows, columns):
     message = eccodes.codes_grib_new_from_samples("regular_ll_pl_grib1")
+    eccodes.codes_set(message, "marsClass", "ea")
     keys = {"Ni": columns, "Nj": rows, "bitsPerValue": 16}
     keys |= {"latitudeOfFirstGridPointInDegrees": north, "latitudeOfLastGridPointInDegrees": south}
     keys |= {"longitudeOfFirstGridPointInDegrees": west, "longitudeOfLastGridPointInDegrees": east}

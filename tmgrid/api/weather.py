@@ -56,7 +56,7 @@ def open_weather(paths: Paths = DEMO_FILE) -> xr.Dataset:
     catalogue = Catalogue.of(weather_files(_patterns(paths)), {}, None)
     if catalogue.refused or catalogue.damaged or catalogue.lacking(catalogue.times()) or not len(catalogue.times()):
         raise InputError("\n".join(catalogue.faults()))
-    cubes, faults = open_cubes(catalogue.files[name] for name, each in catalogue.summaries.items() if each["minutes"])
+    cubes, faults = open_cubes(catalogue.files[name] for name, each in catalogue.summaries.items() if "why" not in each)
     if faults:
         raise faults[0].cause
     return in_ascending_order(one_cube(cubes)).drop_vars("input")

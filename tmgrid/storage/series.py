@@ -111,8 +111,8 @@ def merge(parts: Sequence[xr.Dataset]) -> xr.Dataset:
         column_of = {key: column for column, key in enumerate(own_keys)}
         aligned = _at_stations(part.variables, np.array([column_of.get(key, -1) for key in places.index]))
         steps = times.searchsorted(aligned["time"])
-        before = rank(merged.variables["status"].values[steps], merged.variables["lead"].values[steps])
-        wins = rank(aligned["status"], aligned["lead"]) >= np.maximum(before, 1)
+        before = rank(*(merged.variables[name].values[steps] for name in ("status", "lead", "weather_model")))
+        wins = rank(aligned["status"], aligned["lead"], aligned["weather_model"]) >= np.maximum(before, 1)
         for name in _VALUES:
             values = merged.variables[name].values
             values[steps] = np.where(wins, aligned[name], values[steps])

@@ -128,7 +128,7 @@ class Store:
 
     def rank_at(self, times: np.ndarray) -> np.ndarray:
         origin = self.origin_at(times)
-        return rank(origin["status"], origin["lead"])
+        return rank(origin["status"], origin["lead"], origin["weather_model"])
 
     def with_steps(self, times: np.ndarray, origin: Mapping[str, np.ndarray]) -> Self:
         """The store once these steps have this origin. The axis ends at the last step with data."""

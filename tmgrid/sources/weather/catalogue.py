@@ -4,7 +4,7 @@ import bisect
 import hashlib
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,10 +17,10 @@ from tmgrid.core.grid import Grid
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import day_of
 from tmgrid.core.time_axis import distinct
-from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, covering_corners
+from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, ReadingOptions, check_levels, covering_corners
 from tmgrid.sources.weather.files import WeatherFile
 
-_VERSION = 2  # raised whenever a file would be summed up differently, so that it is looked at again
+_VERSION = 3  # raised whenever a file would be summed up differently, so that it is looked at again
 
 
 def _spans_days(each: Field) -> bool:
@@ -31,40 +31,63 @@ def _spans_days(each: Field) -> bool:
 
 def _day_stamps(fields: Sequence[Field]) -> dict[str, str]:
     """Where steps can be told apart, a stamp for each day, so that a store that grows is not built again whole."""
+    fields = [each for each in fields if each.revisions or each.kind != "zs"]
     if not all(each.revisions for each in fields):
         return {}
     digests: dict[str, Any] = defaultdict(hashlib.sha256)
     for each in sorted(fields, key=lambda each: each.kind):  # a store lists its arrays in any order
         meaning = repr((each.kind, each.model, each.address, each.scale, each.offset, each.fills)).encode()
         meaning = hashlib.sha256(meaning + np.concatenate([each.levels, each.lat, each.lon]).tobytes()).digest()
-        for minute, *step in zip(each.times.astype(int).tolist(), each.status.tolist(), each.revisions):
+        for minute, *step in zip(each.times.astype(int).tolist(), each.ranks, each.revisions):
             digests[str(minute - minute % 1440)].update(meaning + repr((minute, step)).encode())
     return {day: digest.hexdigest()[:16] for day, digest in digests.items()}
+
+
+def _check_cover(each: Field, grids: Sequence[Grid]) -> None:
+    try:
+        for grid in grids:
+            length = max(grid.shape)  # a diagonal has each latitude and each longitude
+            covering_corners(each.name, each.lat, each.lon, np.resize(grid.lat, length), np.resize(grid.lon, length))
+    except InputError as error:
+        try:
+            check_levels(each.name, each.levels)
+        except InputError as also:  # so that nobody fetches the right region, only to be refused again
+            raise InputError(f"{error}\n{also}") from None
+        raise
+
+
+def _minutes(fields: Iterable[Field]) -> list[int]:
+    return sorted({minute for each in fields for minute in each.times.astype(int).tolist()})
 
 
 def _summary(file: WeatherFile, grids: Sequence[Grid]) -> dict[str, Any] | InputError:
     try:
         fields = file.fields()
-        for each, grid in itertools.product(fields, grids):
-            length = max(grid.shape)  # a diagonal has each latitude and each longitude
-            covering_corners(each.name, each.lat, each.lon, np.resize(grid.lat, length), np.resize(grid.lon, length))
+        on_levels = [each for each in fields if not each.is_at_surface]
+        for each in on_levels:
+            _check_cover(each, grids)
     except NoWeatherError as error:
         return {"stamp": file.stamp, "minutes": {}, "why": str(error)}
     except InputError as error:
         return error
     roles_by_steps = defaultdict(list)  # most files have the same steps for all roles, and they are listed once
     for role, kinds in ROLES.items():
-        minutes = {minute for each in fields if each.kind in kinds for minute in each.times.astype(int).tolist()}
-        if minutes:
-            roles_by_steps[tuple(sorted(minutes))].append(role)
+        if minutes := _minutes(each for each in fields if each.kind in kinds):
+            roles_by_steps[tuple(minutes)].append(role)
     minutes_by_roles = {" ".join(roles): list(minutes) for minutes, roles in roles_by_steps.items()}
-    return {
+    summary = {
         "stamp": file.stamp,
         "day_stamps": _day_stamps(fields),
         "minutes": minutes_by_roles,
         "together": any(map(_spans_days, fields)),
-        "weather_model": fields[0].model.name.lower(),
     }
+    if on_levels:
+        summary["weather_model"] = on_levels[0].model.name.lower()
+    else:
+        summary["surface"] = _minutes(each for each in fields if each.status.any())
+    if grounds := [each for each in fields if each.kind == "zs"]:
+        summary["ground"] = [grounds[0].model.name.lower(), _minutes(grounds)[0]]
+    return summary
 
 
 class FileDay(NamedTuple):
@@ -85,13 +108,18 @@ class Catalogue:
 
     @classmethod
     def of(
-        cls, paths: Sequence[Path], known: dict[str, Any], scratch: Path | None, grids: Sequence[Grid] = ()
+        cls,
+        paths: Sequence[Path],
+        known: dict[str, Any],
+        scratch: Path | None,
+        grids: Sequence[Grid] = (),
+        options: ReadingOptions | None = None,
     ) -> "Catalogue":
         """`known` are the summaries of an earlier run. A file that does not cover the grids is refused."""
         catalogue, new = cls(), []
         for path in paths:
             try:
-                file = catalogue.files[str(path)] = WeatherFile(path, scratch)
+                file = catalogue.files[str(path)] = WeatherFile(path, scratch, options=options)
             except OSError as error:  # a broken link, or a file that was renamed just now
                 catalogue.damaged.append(f"{path}: {error.strerror}")
                 continue
@@ -108,8 +136,12 @@ class Catalogue:
 
     @property
     def ignored(self) -> list[str]:
-        """Why each file without pressure levels is passed over."""
-        return [summary["why"] for summary in self.summaries.values() if "why" in summary]
+        """Why each file without levels gives no step."""
+        return [
+            summary.get("why", f"{name}: holds no temperature, humidity or geopotential on pressure levels")
+            for name, summary in self.summaries.items()
+            if not summary["minutes"]
+        ]
 
     @cached_property
     def _times_by_roles(self) -> dict[str, np.ndarray]:
@@ -149,16 +181,40 @@ class Catalogue:
         """Why no step is complete."""
         return [*self.refused, *self.damaged, *self.lacking(self.times())] or self.ignored
 
+    @cached_property
+    def _grounds(self) -> dict[str, list[tuple[int, str]]]:
+        """The first minute and the name of each file that has a model's surface geopotential, in order, by model."""
+        grounds = defaultdict(list)
+        for name, each in self.summaries.items():
+            if "ground" in each:
+                model, minute = each["ground"]
+                grounds[model].append((minute, name))
+        return {model: sorted(files) for model, files in grounds.items()}
+
+    def _borrowed_grounds(self, files: list[FileDay]) -> list[FileDay]:
+        """For a day's files that lack the ground, which never changes, the last file before them that has it."""
+        summaries = [self.summaries[str(each.file.path)] for each in files]
+        models = {each["weather_model"] for each in summaries if "weather_model" in each}
+        minutes, borrowed = sorted({minute for each in files for minute in each.minutes}), {}
+        for model in sorted(models - {each["ground"][0] for each in summaries if "ground" in each}):
+            for grounds in filter(None, (self._grounds.get(model), self._grounds.get("unknown"))):
+                _, name = grounds[max(bisect.bisect(grounds, (minutes[0], "")) - 1, 0)]
+                borrowed[self.files[name]] = FileDay(self.files[name], minutes, False, self.files[name].stamp)
+        own = {each.file for each in files}
+        return [each for file, each in borrowed.items() if file not in own]
+
     def file_days(self, times: np.ndarray) -> dict[np.datetime64, list[FileDay]]:
         """For each day, the files that hold any of these steps."""
         wanted, by_day = set(times.astype(int).tolist()), defaultdict(list)
         for name, each in self.summaries.items():
             file = self.files[name]
-            minutes = sorted(wanted.intersection(itertools.chain(*each["minutes"].values())))
+            minutes = sorted(wanted.intersection(itertools.chain(*each["minutes"].values(), each.get("surface", ()))))
             while minutes:
                 day = minutes[0] - minutes[0] % 1440
                 count = bisect.bisect_left(minutes, day + 1440)
                 stamp = each.get("day_stamps", {}).get(str(day), file.stamp)
                 by_day[day].append(FileDay(file, minutes[:count], each["together"], stamp))
                 del minutes[:count]
+        for files in by_day.values() if self._grounds else []:
+            files += self._borrowed_grounds(files)
         return {np.datetime64(day, "m"): by_day[day] for day in sorted(by_day)}

@@ -2,7 +2,8 @@
 
 It is a Dask-backed dataset of float32 `t` (K), `q` (kg/kg) and `z` (m2/s2) on (time, level, lat, lon). Levels are in
 hPa from the ground up; the other axes keep their source's order. Each step has the coordinates of
-`core.variables.ORIGIN`, and `input`, the name of what it came from.
+`core.variables.ORIGIN`, and `input`, the name of what it came from. Where the weather has them, it also has the
+variables of `surface.SURFACE` on (time, lat, lon), which are NaN at steps that lack them.
 """
 
 import uuid
@@ -35,6 +36,18 @@ class Part(NamedTuple):
 
     field: Field
     steps: np.ndarray
+    further: tuple["Part", ...] = ()  # other levels of the same steps, from other files
+
+    @property
+    def pieces(self) -> tuple["Part", ...]:
+        return self, *self.further
+
+    @property
+    def levels(self) -> np.ndarray:
+        return np.unique(np.concatenate([piece.field.levels for piece in self.pieces]))
+
+    def take(self, chosen: Any) -> "Part":
+        return Part(self.field, self.steps[chosen], tuple(piece.take(chosen) for piece in self.further))
 
 
 class Triple(NamedTuple):
@@ -46,18 +59,18 @@ class Triple(NamedTuple):
 
     @property
     def name(self) -> str:
-        return " + ".join(dict.fromkeys(part.field.name for part in self))
+        return " + ".join(dict.fromkeys(piece.field.name for part in self for piece in part.pieces))
 
     @property
     def times(self) -> np.ndarray:
         return self.t.field.times[self.t.steps]
 
     def take(self, chosen: Any) -> "Triple":
-        return Triple(*(Part(part.field, part.steps[chosen]) for part in self))
+        return Triple(*(part.take(chosen) for part in self))
 
     def shared_levels(self) -> np.ndarray:
         """The levels that all three have, from the ground up."""
-        levels = reduce(np.intersect1d, [part.field.levels for part in self])[::-1].copy()
+        levels = reduce(np.intersect1d, [part.levels for part in self])[::-1].copy()
         check_levels(self.name, levels)
         return levels
 
@@ -76,9 +89,17 @@ def _positions(wanted: np.ndarray, held: np.ndarray, period: float = np.inf) -> 
     """The index in `held` of each wanted label, or None if one is absent."""
     if np.array_equal(wanted, held):
         return np.arange(len(held))
-    distance = np.abs(wanted[:, None] - held) % period
-    distance = np.minimum(distance, period - distance)
-    return distance.argmin(axis=1) if (distance.min(axis=1) < _SAME_NODE).all() else None
+    labels, starts = held + _SAME_NODE, wanted  # so the match is the first label that is not below
+    if np.isfinite(period):
+        labels, starts = labels % period, starts % period
+    order = np.argsort(labels, kind="stable")
+    nearest = order[labels[order].searchsorted(starts) % len(held)]
+    distance = np.abs(wanted - held[nearest]) % period
+    return nearest if (np.minimum(distance, period - distance) <= _SAME_NODE).all() else None
+
+
+def has_nodes_of(field: Field, other: Field) -> bool:
+    return _positions(other.lat, field.lat) is not None and _positions(other.lon, field.lon, 360) is not None
 
 
 def indices_in(field: Field, levels: np.ndarray, temperature: Field) -> dict[str, np.ndarray]:
@@ -97,7 +118,7 @@ def _unpack(values: np.ndarray, scale: float, offset: float, wrap: float, fill: 
 
 
 def unpack_in_place(field: Field, values: np.ndarray) -> np.ndarray:
-    """Turn contiguous float32 values, as the file stores them, into SI units with NaN for gaps."""
+    """Turn contiguous float32 values, as the file stores them, into the cube's units with NaN for gaps."""
     if field.is_packed:
         fill, other_fill = np.array([*field.fills, np.nan, np.nan], np.float32)[:2]
         _unpack(values.reshape(-1), field.scale, field.offset, field.wrap, fill, other_fill)

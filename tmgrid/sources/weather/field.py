@@ -1,28 +1,38 @@
 """One variable of one weather file, described without reading its values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmgrid.core.errors import InputError
-from tmgrid.core.origin import WeatherModel
+from tmgrid.core.origin import Status, WeatherModel, rank
 from tmgrid.physics.interpolation import Corners, across_poles
 
 AXES = ("time", "level", "lat", "lon")
 # What a column needs, and the kinds of field that supply it, best first.
 ROLES = {"temperature": ("t",), "humidity": ("q", "r"), "geopotential": ("z", "gh")}
+SURFACE_KINDS = ("t2m", "e2m", "d2m", "q2m", "sp", "zs", "tcwv")
 HIGHEST_HUMIDITY_NEEDED = 300.0  # hPa
 _THICKEST_LAYER = 250.0  # hPa
 
 # (time indices, level indices, rows, columns) -> float32 (time, level, lat, lon), as the file stores the values.
 ReadBox = Callable[[np.ndarray, np.ndarray, slice, slice], np.ndarray]
+# What tells a forecast or an operational analysis from another: its model, status and start. A reanalysis has None.
+Run = tuple[WeatherModel, int, int | None] | None
+
+
+class ReadingOptions(NamedTuple):
+    """What a recipe may say about its weather files."""
+
+    names: Mapping[str, str] = {}  # of the variables, by kind
 
 
 class NoWeatherError(InputError):
-    """A sound file that holds nothing on pressure levels, such as the single-level half of a download."""
+    """A sound file that holds nothing that tmgrid can use."""
 
 
 @dataclass(eq=False)
@@ -39,14 +49,14 @@ class UnusableStepsError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """The axes are in the file's own order. Stored values times `scale` plus `offset` are in SI units."""
+    """The axes are in the file's own order. Stored values times `scale` plus `offset` are in the cube's units."""
 
     path: Path
     kind: str
     times: np.ndarray
     status: np.ndarray
     lead: np.ndarray  # hours; NaN unless the step is a forecast
-    levels: np.ndarray  # hPa
+    levels: np.ndarray  # hPa; a single 0 at the surface
     lat: np.ndarray
     lon: np.ndarray
     model: WeatherModel
@@ -59,6 +69,26 @@ class Field:
     fills: tuple[float, ...] = ()
     member: str = ""  # within a ZIP
     revisions: tuple[int, ...] = ()  # in a Zarr store, a number for each step that changes when its chunks do
+
+    @property
+    def is_at_surface(self) -> bool:
+        return self.kind in SURFACE_KINDS
+
+    @cached_property
+    def ranks(self) -> list[float]:
+        return rank(self.status, self.lead, self.model).tolist()
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        """Each step's. Only fields of one run go together."""
+        runs: list[Run] = []
+        for minute, status, lead in zip(self.times.astype(int).tolist(), self.status.tolist(), self.lead.tolist()):
+            if status == Status.FORECAST:
+                runs.append((self.model, status, None if np.isnan(lead) else minute - round(60 * lead)))
+            else:
+                is_analysis = status == Status.PRELIMINARY and self.model > WeatherModel.ERA5
+                runs.append((self.model, status, None) if is_analysis else None)
+        return runs
 
     @property
     def is_packed(self) -> bool:
@@ -99,6 +129,10 @@ def covering_corners(
             f"and the region {_extent(lat[required], lon[required])}"
         )
     return corners
+
+
+def means_error(name: str, variable: str, sign: str) -> InputError:
+    return InputError(f"{name}: {variable} holds daily or monthly means or the like, not instants: {sign}")
 
 
 def model_levels_error(name: str) -> InputError:

@@ -1,10 +1,11 @@
 """Weather files as cubes. A Dask chunk is made of the files' own, and is filled by their format's reader."""
 
 import itertools
+import logging
 import math
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,16 @@ import numpy as np
 import xarray as xr
 
 from tmgrid.core.errors import DamagedFileError, InputError
+from tmgrid.core.time_axis import distinct
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.sources.weather import cube
-from tmgrid.sources.weather.cube import Triple, indices_in, labelled_cube, unique_name, unpack_in_place
-from tmgrid.sources.weather.field import Field, UnusableStepsError
+from tmgrid.sources.weather.cube import Part, Triple, indices_in, labelled_cube, unique_name, unpack_in_place
+from tmgrid.sources.weather.field import ROLES, Field, UnusableStepsError
 from tmgrid.sources.weather.files import LocalCopy, WeatherFile, damage_reported, open_field
+from tmgrid.sources.weather.surface import Supply, SurfaceFields, surface_variables
 from tmgrid.sources.weather.triples import find_triples
+
+log = logging.getLogger(__name__)
 
 Places = tuple[np.ndarray, np.ndarray]  # latitudes and longitudes, which need not pair up
 _LOWER_LEVELS = 350.0  # hPa
@@ -38,37 +43,60 @@ class _BlockReader:
     def __reduce__(self) -> tuple[Any, ...]:
         return _BlockReader, self._arguments
 
-    def _read(self, triple: Triple, name: str, spans: dict[str, slice]) -> np.ndarray:
-        field, steps = getattr(triple, name)
-        indices = indices_in(field, self._levels, triple.t.field)
-        levels, rows, columns = (indices[axis][span] for axis, span in spans.items())
+    def _read(self, part: Part, levels: np.ndarray, temperature: Field, lat: slice, lon: slice) -> np.ndarray:
+        field = part.field
+        indices = indices_in(field, levels, temperature)
+        rows, columns = indices["lat"][lat], indices["lon"][lon]
         box = [slice(int(index.min()), int(index.max()) + 1) for index in (rows, columns)]
         with self._lock:
             copy = self._local_copy(field.path, field.member)
             read = self._opened(field, copy)
         with damage_reported(field.name):
-            values = read(steps, levels, *box)
+            values = read(part.steps, indices["level"], *box)
         for axis, index in (2, rows), (3, columns):
             if (np.diff(index) != 1).any():
                 values = values.take(index - index.min(), axis=axis)
         return unpack_in_place(field, values)
 
+    def _read_pieces(self, part: Part, levels: np.ndarray, temperature: Field, lat: slice, lon: slice) -> np.ndarray:
+        if np.isin(levels, part.field.levels).all():
+            return self._read(part, levels, temperature, lat, lon)
+        values = np.empty((len(part.steps), len(levels), lat.stop - lat.start, lon.stop - lon.start), np.float32)
+        for piece in reversed(part.pieces):
+            if (held := np.isin(levels, piece.field.levels)).any():
+                values[:, held] = self._read(piece, levels[held], temperature, lat, lon)
+        return values
+
     def read(self, name: str, number: int, level: slice, lat: slice, lon: slice) -> np.ndarray:
         triple = self._blocks[number]
         try:
-            return self._read(triple, name, {"level": level, "lat": lat, "lon": lon})
+            return self._read_pieces(getattr(triple, name), self._levels[level], triple.t.field, lat, lon)
         except InputError as error:
             raise UnusableStepsError(error, triple.name, triple.times) from error
 
-    def array(self, name: str, *edges: Sequence[int]) -> dask.array.Array:
-        """One of the three variables, cut at these levels, rows and columns."""
+    def read_surface(self, supplies: list[list[Supply]], number: int, lat: slice, lon: slice) -> np.ndarray:
+        triple = self._blocks[number]
+        values = np.full((len(triple.times), lat.stop - lat.start, lon.stop - lon.start), np.nan, np.float32)
+        for slots, part in supplies[number]:
+            if (gaps := np.isnan(values[slots])).any():
+                steps, copies = np.unique(part.steps, return_inverse=True)
+                try:
+                    read = self._read(Part(part.field, steps), part.field.levels, triple.t.field, lat, lon)
+                except InputError as error:
+                    log.warning("%s; its %s is left out", error, part.field.kind)
+                else:
+                    values[slots] = np.where(gaps, read[copies, 0], values[slots])
+        return values
+
+    def array(self, name: str, read: Callable[..., np.ndarray], *edges: Sequence[int]) -> dask.array.Array:
+        """What `read` gives for each block of time, cut at these levels, rows and columns."""
         spans = [enumerate(itertools.starmap(slice, itertools.pairwise(axis))) for axis in edges]
         key, graph = unique_name(name), {}
         for (number, _), *box in itertools.product(enumerate(self._blocks), *spans):
             position, slices = zip(*box)
-            graph[key, number, *position] = (partial(self.read, name, number, *slices),)
+            graph[key, number, *position] = (partial(read, number, *slices),)
         chunks = [[len(block.times) for block in self._blocks], *(np.diff(axis).tolist() for axis in edges)]
-        return dask.array.Array(graph, key, tuple(map(tuple, chunks)), meta=np.empty((0,) * 4, np.float32))
+        return dask.array.Array(graph, key, tuple(map(tuple, chunks)), meta=np.empty((0,) * len(chunks), np.float32))
 
 
 def _tile_shape(field: Field) -> tuple[int, int]:
@@ -104,7 +132,7 @@ def _geopotential_edges(field: Field, levels: np.ndarray) -> list[int]:
     return sorted({0, int(lower.max(initial=-1)) + 1, len(levels)})
 
 
-def _cube(triples: Sequence[Triple], near: Places | None, scratch: Path | None) -> xr.Dataset:
+def _cube(triples: Sequence[Triple], surface: SurfaceFields, near: Places | None, scratch: Path | None) -> xr.Dataset:
     grid, levels = triples[0].t.field, triples[0].shared_levels()
     edges, nodes = [], 1
     for axis, window, tile, chunk in zip((grid.lat, grid.lon), _window(grid, near), _tile_shape(grid), grid.chunks[1:]):
@@ -113,9 +141,27 @@ def _cube(triples: Sequence[Triple], near: Places | None, scratch: Path | None) 
         nodes *= min(tile, max(len(window), chunk))
     blocks = [block for triple in triples for block in _time_blocks(triple, nodes)]
     reader = _BlockReader(blocks, levels, scratch)
-    arrays = {name: reader.array(name, [0, len(levels)], *edges) for name in ("t", "q")}
-    arrays["z"] = reader.array("z", _geopotential_edges(triples[0].z.field, levels), *edges)
-    return labelled_cube(triples, levels, arrays)
+    level_edges = dict.fromkeys("tq", [0, len(levels)]) | {"z": _geopotential_edges(triples[0].z.field, levels)}
+    arrays = {name: reader.array(name, partial(reader.read, name), cuts, *edges) for name, cuts in level_edges.items()}
+    at_surface = {}
+    for kind in surface.kinds:
+        if any(supplies := [surface.supplies(kind, block) for block in blocks]):
+            at_surface[kind] = reader.array(kind, partial(reader.read_surface, supplies), *edges)
+    return labelled_cube(triples, levels, arrays).assign(surface_variables(at_surface))
+
+
+def _unpaired(fields: list[Field], triples: list[Triple], times: np.ndarray | None) -> list[UnusableStepsError]:
+    """The steps that have all three variables, but from different runs."""
+    fields = [field for field in fields if not field.is_at_surface]
+    left = distinct(*(field.times for field in fields)) if times is None else times
+    left = left[~np.isin(left, distinct(*(triple.times for triple in triples)))]
+    for kinds in ROLES.values():
+        left = left[np.isin(left, distinct(*(field.times for field in fields if field.kind in kinds)))]
+    if not len(left):
+        return []
+    name = " + ".join(dict.fromkeys(field.name for field in fields if left[0] in field.times))
+    cause = InputError(f"{name}: temperature, humidity and geopotential for {left[0]} are not from one model run")
+    return [UnusableStepsError(cause, name, left)]
 
 
 def open_cubes(
@@ -133,8 +179,9 @@ def open_cubes(
             fields += file.fields()
         except DamagedFileError as error:
             faults.append(UnusableStepsError(error, str(file.path), np.empty(0, "M8[m]") if times is None else times))
-    alike = defaultdict(list)
-    for turn, triple in find_triples(fields, times):
+    alike, triples = defaultdict(list), list(find_triples(fields, times))
+    faults += _unpaired(fields, [triple for _, triple in triples], times)
+    for turn, triple in triples:
         try:
             axes = triple.shared_levels(), triple.t.field.lat, triple.t.field.lon
         except InputError as error:
@@ -142,4 +189,5 @@ def open_cubes(
             continue
         humidity = triple.q.field.kind, triple.q.field.model
         alike[turn, humidity, *(axis.tobytes() for axis in axes)].append(triple)
-    return [_cube(alike[key], near, scratch) for key in sorted(alike)], faults
+    surface = SurfaceFields(fields)
+    return [_cube(alike[key], surface, near, scratch) for key in sorted(alike)], faults

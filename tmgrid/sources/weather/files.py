@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -15,10 +15,10 @@ from types import ModuleType
 
 from tmgrid.core.errors import DamagedFileError, InputError, TmgridError
 from tmgrid.core.recipe_file import matching_files
-from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox, check_levels
+from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox, ReadingOptions
 from tmgrid.storage.files import file_stamp
 
-# A format is a module with `scan(path, local, name)` and `open_field(local, field)`.
+# A format is a module with `scan(path, local, name, names)` and `open_field(local, field)`.
 _FORMATS = {b"CDF": "arrays", b"\x89HDF": "arrays", b"GRIB": "grib"}
 _ZARR_MARKERS = (".zgroup", "zarr.json")
 MAX_ZIP_MEMBER = 100 * 10**9
@@ -104,7 +104,7 @@ def _members(path: Path) -> list[str]:
     return members
 
 
-def scan_file(path: Path, scratch: Path | None = None) -> list[Field]:
+def scan_file(path: Path, scratch: Path | None = None, names: Mapping[str, str] | None = None) -> list[Field]:
     """The fields in a NetCDF, GRIB or ZIP file or a Zarr store. ZIP members are unpacked under `scratch`."""
     fields, nothing = [], NoWeatherError(f"{path}: the ZIP holds no NetCDF or GRIB file")
     with damage_reported(str(path)):
@@ -112,7 +112,7 @@ def scan_file(path: Path, scratch: Path | None = None) -> list[Field]:
             name = f"{path} ({member})" if member else str(path)
             try:
                 copy = LocalCopy(path, member, scratch)
-                found = _format(copy.path, name).scan(path, copy.path, name)
+                found = _format(copy.path, name).scan(path, copy.path, name, names or {})
             except NoWeatherError as error:
                 nothing = error
             else:
@@ -130,17 +130,20 @@ def open_field(local: Path, field: Field) -> ReadBox:
 class WeatherFile:
     """A file as it was when a run looked at it. It is scanned once at most, and not at all if `fields` are given."""
 
-    def __init__(self, path: Path, scratch: Path | None = None, fields: list[Field] | None = None) -> None:
-        self.path, self.scratch, self._fields = path, scratch, fields
+    def __init__(
+        self,
+        path: Path,
+        scratch: Path | None = None,
+        fields: list[Field] | None = None,
+        options: ReadingOptions | None = None,
+    ) -> None:
+        self.path, self.scratch, self._fields, self.options = path, scratch, fields, options or ReadingOptions()
         self.stamp = file_stamp(path)
         self.size, self.modified = map(int, self.stamp.split()[:2])
 
     def fields(self) -> list[Field]:
         if self._fields is None:
-            fields = scan_file(self.path, self.scratch)
-            for field in fields:
-                check_levels(field.name, field.levels)
-            self._fields = fields
+            self._fields = scan_file(self.path, self.scratch, self.options.names)
         return self._fields
 
     def has_changed(self) -> bool:

@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,12 +44,11 @@ def _zarr_array(local: Path, field: Field) -> Any:
     return zarr.open_array(local / field.address.variable, mode="r")
 
 
-def _check_chunks(local: Path, field: Field) -> None:
+def _lacks_chunks(local: Path, field: Field) -> bool:
     """An absent chunk reads as the array's fill value, which could pass for data."""
     array = _zarr_array(local, field)
     fill = array.fill_value or 0
-    if not (np.isnan(fill) or fill in field.fills) and array.nchunks_initialized < array.nchunks:
-        raise DamagedFileError(f"{field.name}: some chunks of {field.address.variable} are absent")
+    return not (np.isnan(fill) or fill in field.fills) and array.nchunks_initialized < array.nchunks
 
 
 def _revisions(local: Path, field: Field) -> tuple[int, ...]:
@@ -65,16 +64,18 @@ def _revisions(local: Path, field: Field) -> tuple[int, ...]:
     return tuple(by_block[step // block] for step in range(len(field.times)))
 
 
-def _scan_zarr(path: Path, name: str) -> list[Field]:
+def _scan_zarr(path: Path, name: str, names: Mapping[str, str]) -> list[Field]:
     options: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False, "chunks": None}
     with xr.open_dataset(path, engine="zarr", consolidated=(path / ".zmetadata").exists(), **options) as dataset:
-        fields = find_fields(dataset_contents(dataset), path, name)
-    for field in fields:
-        _check_chunks(path, field)
+        fields = find_fields(dataset_contents(dataset), path, name, names)
+    for field in [field for field in fields if _lacks_chunks(path, field)]:
+        if not field.is_at_surface:
+            raise DamagedFileError(f"{field.name}: some chunks of {field.address.variable} are absent")
+        fields.remove(field)
     return [dataclasses.replace(field, revisions=_revisions(path, field)) for field in fields]
 
 
-def _scan_netcdf(path: Path, local: Path, name: str) -> list[Field]:
+def _scan_netcdf(path: Path, local: Path, name: str, names: Mapping[str, str]) -> list[Field]:
     if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
         _classic_arrays(local)
     with netCDF4.Dataset(local) as file:
@@ -82,13 +83,13 @@ def _scan_netcdf(path: Path, local: Path, name: str) -> list[Field]:
             size = sum(each.size * each.dtype.itemsize for each in file.variables.values())
             if size > local.stat().st_size:
                 raise DamagedFileError(f"{name}: the file is truncated")
-        return find_fields(netcdf_contents(file), path, name)
+        return find_fields(netcdf_contents(file), path, name, names)
 
 
-def scan(path: Path, local: Path, name: str) -> list[Field]:
+def scan(path: Path, local: Path, name: str, names: Mapping[str, str]) -> list[Field]:
     """`local` holds the bytes of `path`, or of its member."""
     with NETCDF_LOCK, warnings.catch_warnings(action="ignore"):  # the lock also keeps the filters to one thread
-        return _scan_zarr(path, name) if local.is_dir() else _scan_netcdf(path, local, name)
+        return _scan_zarr(path, name, names) if local.is_dir() else _scan_netcdf(path, local, name, names)
 
 
 def _read_array(
@@ -98,8 +99,8 @@ def _read_array(
     spans = slice(times.min(), times.max() + 1), slice(levels.min(), levels.max() + 1), rows, columns
     box = np.asarray(array[tuple(spans[AXES.index(axis)] if isinstance(axis, str) else axis for axis in axes)])
     present = [axis for axis in axes if isinstance(axis, str)]
-    if "time" not in present:
-        box, present = box[None], ["time", *present]
+    for absent in {"time", "level"}.difference(present):
+        box, present = box[None], [absent, *present]
     box = box.transpose([present.index(axis) for axis in AXES])
     out = np.empty((len(times), len(levels), *box.shape[2:]), np.float32)
     order = levels - levels.min()

@@ -54,7 +54,7 @@ def dataset_contents(dataset: xr.Dataset) -> Contents:
             str(name),
             {str(dimension): size for dimension, size in each.sizes.items()},
             np.dtype(each.encoding.get("dtype", each.dtype) if each.dtype.kind == "M" else each.dtype),
-            each.attrs,
+            each.attrs | ({"encoded_units": each.encoding["units"]} if "units" in each.encoding else {}),
             tuple(each.encoding.get("chunksizes") or each.encoding.get("chunks") or ()),
             each.to_numpy,
         )

@@ -1,38 +1,38 @@
 """Finding the weather in a dataset, whatever its names, units and axis order."""
 
+import logging
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.origin import Status, WeatherModel
-from tmgrid.physics.constants import STANDARD_GRAVITY, ZERO_CELSIUS
-from tmgrid.sources.weather.field import Field, NoWeatherError, model_levels_error, projected_grid_error
-from tmgrid.sources.weather.formats.contents import Contents, Entry, dates_of
+from tmgrid.physics.constants import STANDARD_GRAVITY
+from tmgrid.sources.weather.field import SURFACE_KINDS, Field, NoWeatherError, model_levels_error, projected_grid_error
+from tmgrid.sources.weather.formats.contents import Contents, Entry
+from tmgrid.sources.weather.formats.names import level_kind, surface_kind
+from tmgrid.sources.weather.formats.steps import steps_of
+from tmgrid.sources.weather.formats.units import compact, conversion
 
-# Short, long, CMIP, NCEP and standard names, in lower case.
-_NAMES = {
-    "t": "t ta temp temperature air air_temperature tmp tmpprs tmp_prs temperature_isobaric var130",
-    "q": "q hus shum spfh spfhprs specific_humidity specific_humidity_isobaric var133",
-    "r": "r rh hur rhum rhprs relative_humidity relative_humidity_isobaric var157",
-    "z": "z geopotential var129",
-    "gh": "gh zg hgt hgtprs geopotential_height geopotential_height_isobaric",
+log = logging.getLogger(__name__)
+
+_LEVEL_NAMES = re.compile(r"(pressure_?|model_?)?lev(el|els|elist)?|plev\d*|pressure|isobaric.*|lv_isbl\d*|hybrid")
+_PRESSURE_UNITS = ("hpa", "mb", "mbar", "millibar", "millibars", "hectopascal", "pa", "pascal")
+# For each kind, the cube's unit, and the one that a variable without any is taken to have.
+_UNITS = {
+    **dict.fromkeys(["t", "t2m", "d2m"], ("K", "K")),
+    **dict.fromkeys(["q", "q2m"], ("1", "1")),
+    **dict.fromkeys(["sp", "e2m"], ("hPa", "Pa")),
+    **dict.fromkeys(["z", "zs"], ("m2 s-2", "m2 s-2")),
+    "gh": ("m2 s-2", "m"),
+    "r": ("1", "%"),
+    "tcwv": ("kg m-2", "kg m-2"),
 }
-_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-_LEVEL_NAMES = re.compile(r"(pressure_?|model_?)?lev(el|els|elist)?|plev\d*|pressure|isobaric.*|hybrid")
-_HPA_PER_UNIT = {"hpa": 1, "mb": 1, "mbar": 1, "millibar": 1, "millibars": 1, "hectopascal": 1, "pa": 0.01}
-_HEIGHT_UNITS = dict.fromkeys(["m", "gpm", "meter", "meters", "metre", "metres"], STANDARD_GRAVITY)
-_HEIGHT_UNITS |= dict.fromkeys(["m2s-2", "m2/s2", "jkg-1", "j/kg"], 1.0)
-_CELSIUS = ["c", "degc", "°c", "celsius", "degreec", "degreesc", "degreecelsius", "degreescelsius"]
-_SCALES: dict[str, dict[str, float]] = {
-    "t": dict.fromkeys(["", "k", "kelvin", "degk", "degreesk", *_CELSIUS], 1.0),
-    "q": dict.fromkeys(["", "1", "1.0", "kgkg-1", "kg/kg", "g/g"], 1.0) | {"gkg-1": 1e-3, "g/kg": 1e-3},
-    "r": {"": 0.01, "%": 0.01, "percent": 0.01, "1": 1.0, "1.0": 1.0, "fraction": 1.0},
-    "z": _HEIGHT_UNITS | {"": 1.0},
-    "gh": _HEIGHT_UNITS | {"": STANDARD_GRAVITY},
-}
+_TIMELESS = {"time": np.datetime64(0, "s"), "status": Status.MISSING, "lead": np.nan, "weather_model": 0}
 
 
 class ArrayAddress(NamedTuple):
@@ -43,17 +43,17 @@ class ArrayAddress(NamedTuple):
 
 
 def _units(variable: Entry | None) -> str:
-    return re.sub(r"[\s*^_]", "", str(variable.attrs.get("units", "")).lower()) if variable else ""
+    return compact(variable.attrs.get("units", "")) if variable else ""
 
 
 def _axis_of(contents: Contents, dimension: str) -> str | None:
     name, coordinate = dimension.lower(), contents.variables.get(dimension)
     standard_name = coordinate and coordinate.attrs.get("standard_name")
-    if name in ("lat", "latitude") or standard_name == "latitude" or _units(coordinate) == "degreesnorth":
+    if re.fullmatch(r"lat(itude|_\d+)?", name) or standard_name == "latitude" or _units(coordinate) == "degreesnorth":
         return "lat"
-    if name in ("lon", "longitude") or standard_name == "longitude" or _units(coordinate) == "degreeseast":
+    if re.fullmatch(r"lon(gitude|_\d+)?", name) or standard_name == "longitude" or _units(coordinate) == "degreeseast":
         return "lon"
-    if _LEVEL_NAMES.fullmatch(name) or _units(coordinate) in _HPA_PER_UNIT:
+    if _LEVEL_NAMES.fullmatch(name) or _units(coordinate) in _PRESSURE_UNITS:
         return "level"
     return None
 
@@ -61,9 +61,9 @@ def _axis_of(contents: Contents, dimension: str) -> str | None:
 def _pressures(name: str, coordinate: Entry | None) -> np.ndarray:
     if not coordinate:
         raise model_levels_error(name)
-    levels = coordinate.read().astype(float)
-    if _units(coordinate) in _HPA_PER_UNIT:
-        levels = levels * _HPA_PER_UNIT[_units(coordinate)]
+    levels = np.ravel(coordinate.read()).astype(float)
+    if to_hpa := conversion(str(coordinate.attrs.get("units", "")), "hPa"):
+        levels = levels * to_hpa[0]
     elif levels.max() <= 200 or _units(coordinate):  # ERA5 has 137 model levels
         raise model_levels_error(name)
     elif levels.max() > 1100:
@@ -73,105 +73,126 @@ def _pressures(name: str, coordinate: Entry | None) -> np.ndarray:
     return np.round(levels, 4)
 
 
-def _times(name: str, contents: Contents, variable: Entry) -> tuple[list[str], np.ndarray]:
-    """The steps' dimension, if they have one, and their times. A forecast's `time` is only its start."""
-    keys = [key for key in contents.variables if key in contents.coordinates]
-    for key in sorted(keys, key=lambda key: (key != "valid_time", key not in variable.sizes, key != "time")):
-        time = contents.variables[key]
-        if time.sizes.keys() <= variable.sizes.keys() and (dates := dates_of(time)) is not None:
-            dimensions = [dimension for dimension, size in time.sizes.items() if size > 1 or len(time.sizes) == 1]
-            grain = np.timedelta64(600 if time.dtype == np.float32 else 60, "s")  # float32 days are minutes out
-            times = dates.ravel().astype("M8[s]") + grain // 2
-            times -= (times - np.datetime64(0, "s")) % grain
-            return dimensions if len(dimensions) == 1 else [], times.astype("M8[m]")
-    raise InputError(f"{name}: {variable.name} has no time coordinate on the ordinary (Gregorian) calendar")
-
-
-def _status(expver: object) -> Status:
-    text = expver.decode() if isinstance(expver, bytes) else str(expver)
-    return Status.PRELIMINARY if text.strip().lstrip("0") in ("5", "5.0") else Status.FINAL
-
-
-def _statuses(contents: Contents, variable: Entry, steps: int) -> list[np.ndarray]:
-    """Each step's status, for each index along an `expver` axis, or once if there is none."""
-    stated = contents.variables.get("expver")
-    expver = np.ravel(stated.read() if stated else variable.attrs.get("GRIB_experimentVersionNumber", ""))
-    versions = expver[:, None] if "expver" in variable.sizes else expver[None]
-    return [np.broadcast_to([_status(value) for value in version], steps).astype(np.int8) for version in versions]
-
-
-def _model(contents: Contents) -> WeatherModel:
-    text = " ".join(str(value) for value in contents.attrs.values()).lower()
-    if re.search(r"kwbc|ncep|\bgfs", text):
-        return WeatherModel.GFS
-    if re.search(r"era-?5|ecmf|ecmwf|grib_to_netcdf", text) or "expver" in contents.variables:
-        return WeatherModel.ERA5
-    return WeatherModel.UNKNOWN
+def _level_label(contents: Contents, variable: Entry) -> str | None:
+    """The variable's dimension of levels, or else the scalar that names its one level."""
+    listed = str(variable.attrs.get("coordinates", " ".join(sorted(contents.coordinates)))).split()
+    scalars = [key for key in listed if key in contents.variables and not contents.variables[key].sizes]
+    return next((key for key in (*variable.sizes, *scalars) if _axis_of(contents, key) == "level"), None)
 
 
 def _unpacking(name: str, variable: Entry, kind: str) -> dict[str, Any]:
-    """How a `Field` turns the stored values into SI units."""
-    units, attrs = _units(variable), variable.attrs
-    if (scale := _SCALES[kind].get(units)) is None:
-        raise InputError(f"{name}: the unit {attrs['units']!r} of {variable.name} is not one that tmgrid knows")
+    """How a `Field` turns the stored values into the cube's units."""
+    attrs, (target, assumed) = variable.attrs, _UNITS[kind]
+    units = str(attrs.get("units", "")).strip() or assumed
+    if target == "m2 s-2" and (to_metres := conversion(units, "m")):
+        scale, offset = to_metres[0] * STANDARD_GRAVITY, 0.0
+    elif to_target := conversion(units, target):
+        scale, offset = to_target
+    else:
+        raise InputError(f"{name}: the unit {units!r} of {variable.name} cannot be turned into {target}")
     fills = [fill for key in ("_FillValue", "missing_value") for fill in np.ravel(attrs.get(key, []))]
     return {
         "scale": scale * float(attrs.get("scale_factor", 1)),
-        "offset": scale * float(attrs.get("add_offset", 0)) + (ZERO_CELSIUS if units in _CELSIUS else 0),
+        "offset": scale * float(attrs.get("add_offset", 0)) + offset,
         "wrap": 256.0**variable.dtype.itemsize if str(attrs.get("_Unsigned")).lower() == "true" else 0.0,
         "fills": tuple(float(fill) for fill in fills if not np.isnan(fill)),
     }
 
 
-def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind: str) -> list[Field]:
-    axes = {dimension: _axis_of(contents, dimension) for dimension in variable.sizes}
+def _nodes(name: str, contents: Contents, axes: dict[str, str | None]) -> tuple[np.ndarray, np.ndarray]:
     coordinates = {axis: contents.variables.get(dimension) for dimension, axis in axes.items()}
-    if empty := [dimension for dimension, size in variable.sizes.items() if not size]:
-        raise InputError(f"{name}: the {empty[0]} axis is empty; was it cut with a slice that runs the wrong way?")
-    levels = _pressures(name, coordinates["level"])
     if not ((rows := coordinates.get("lat")) and (columns := coordinates.get("lon"))):
         raise projected_grid_error(name, "projected, or lacks a latitude or longitude axis")
-    along, times = _times(name, contents, variable)
-    axes |= dict.fromkeys(along, "time")
-    for dimension, axis in axes.items():
-        if axis is None and dimension != "expver" and variable.sizes[dimension] > 1:
-            raise InputError(f"{name}: {variable.name} has a dimension {dimension!r}; select one of its values")
     lat, lon = rows.read().astype(float), columns.read().astype(float)
-    dated = (times >= np.datetime64("1700")) & (times < np.datetime64("2262"))  # xarray's range
-    if not (dated.all() and (np.abs(lat) <= 90.001).all() and (np.abs(lon) <= 720).all()):
-        raise InputError(f"{name}: some times, latitudes or longitudes are missing or out of range")
-    chunks = dict(zip(axes.values(), variable.chunks))
-    return [
-        Field(
+    if not ((np.abs(lat) <= 90.001).all() and (np.abs(lon) <= 720).all()):
+        raise InputError(f"{name}: some latitudes or longitudes are missing or out of range")
+    return lat, lon
+
+
+def _series(steps: dict[str, xr.Variable]) -> Iterator[tuple[dict[str, str | int], dict[str, np.ndarray]]]:
+    """The steps along their longest dimension, for each index of any others, such as runs or `expver`."""
+    sizes = {str(dimension): size for dimension, size in steps["time"].sizes.items()}
+    along = max(sizes.keys() - {"expver"}, key=lambda dimension: (sizes[dimension], dimension), default=None)
+    others = [dimension for dimension in sizes if dimension != along]
+    for index in np.ndindex(*(sizes[dimension] for dimension in others)):
+        fixed = dict(zip(others, index))
+        values = {key: np.ravel(each.isel(fixed).values if fixed else each.values) for key, each in steps.items()}
+        yield {**fixed, **({along: "time"} if along else {})}, values
+
+
+def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind: str) -> Iterator[Field]:
+    axes = {dimension: _axis_of(contents, dimension) for dimension in variable.sizes}
+    if empty := [dimension for dimension, size in variable.sizes.items() if not size]:
+        raise InputError(f"{name}: the {empty[0]} axis is empty; was it cut with a slice that runs the wrong way?")
+    if kind in SURFACE_KINDS:
+        levels = np.zeros(1)
+    else:
+        levels = _pressures(name, contents.variables.get(_level_label(contents, variable) or ""))
+    lat, lon = _nodes(name, contents, axes)
+    if kind == "zs" and all(axes.values()):
+        steps = {key: xr.Variable((), value) for key, value in _TIMELESS.items()}
+    else:
+        steps = steps_of(name, path, contents, variable)
+    for dimension, axis in axes.items():
+        if axis is None and dimension not in steps["time"].dims and variable.sizes[dimension] > 1:
+            raise InputError(f"{name}: {variable.name} has a dimension {dimension!r}; select one of its values")
+    times = steps["time"].values.astype("M8[m]")
+    if not ((times >= np.datetime64("1700")) & (times < np.datetime64("2262"))).all():  # xarray's range
+        raise InputError(f"{name}: some times are missing or out of range")
+    for places, series in _series(steps):
+        address = tuple(places.get(dimension, axis or 0) for dimension, axis in axes.items())
+        chunks = dict(zip(address, variable.chunks))
+        yield Field(
             path=path,
             kind=kind,
-            times=times,
-            status=status,
-            lead=np.full(len(times), np.nan, np.float32),
+            times=series["time"].astype("M8[m]"),
+            status=series["status"].astype(np.int8),
+            lead=series["lead"].astype(np.float32),
             levels=levels,
             lat=lat,
             lon=lon,
-            model=_model(contents),
+            model=WeatherModel(series["weather_model"].max()),
             chunks=(chunks.get("time", 1), chunks.get("lat", 1), chunks.get("lon", len(lon))),
             level_chunk=chunks.get("level", 1),
-            address=ArrayAddress(
-                variable.name,
-                tuple(axis or (number if dimension == "expver" else 0) for dimension, axis in axes.items()),
-            ),
+            address=ArrayAddress(variable.name, address),
             **_unpacking(name, variable, kind),
         )
-        for number, status in enumerate(_statuses(contents, variable, len(times)))
-    ]
 
 
-def find_fields(contents: Contents, path: Path, name: str) -> list[Field]:
-    """The temperature, humidity and geopotential on levels. `name` is how errors refer to the dataset."""
-    named, by_standard_name = {}, {}
+def _variables(contents: Contents, names: Mapping[str, str]) -> dict[str, Entry]:
+    """By kind. A name from the recipe beats a known one, and that beats a standard name."""
+    named, by_standard_name = dict[str | None, Entry](), dict[str | None, Entry]()
     for key, variable in contents.variables.items():
-        if key not in contents.coordinates and any(_axis_of(contents, each) == "level" for each in variable.sizes):
-            named[_KINDS.get(key.lower())] = variable
-            by_standard_name[_KINDS.get(str(variable.attrs.get("standard_name")))] = variable
-    variables = {kind: variable for kind, variable in (by_standard_name | named).items() if kind}
-    if not variables:
-        raise NoWeatherError(f"{name}: holds no temperature, humidity or geopotential on pressure levels")
-    return [field for kind, variable in variables.items() for field in _fields_of(path, name, contents, variable, kind)]
+        if key in contents.coordinates or len(variable.sizes) < 2:
+            continue
+        label = _level_label(contents, variable)
+        for found, called in (named, key), (by_standard_name, variable.attrs.get("standard_name")):
+            kind = level_kind(called) if label else None
+            found[kind or (None if label in variable.sizes else surface_kind(called))] = variable
+    stated = {kind: contents.variables[key] for kind, key in names.items() if key in contents.variables}
+    known = {
+        kind: variable
+        for kind, variable in (by_standard_name | named).items()
+        if kind and variable.name not in names.values()
+    }
+    return known | stated
+
+
+def find_fields(contents: Contents, path: Path, name: str, names: Mapping[str, str]) -> list[Field]:
+    """`name` is how errors refer to the dataset, and `names` are the variables that a recipe names, by kind."""
+    fields: list[Field] = []
+    for kind, variable in _variables(contents, names).items():
+        try:
+            fields += _fields_of(path, name, contents, variable, kind)
+        except InputError as error:
+            if kind not in SURFACE_KINDS:
+                raise
+            log.warning("%s; its %s is passed over", error, variable.name)
+    if not fields:
+        held = [key for key, each in contents.variables.items() if len(each.sizes) > 2][:12]
+        advice = f". If some of {', '.join(held)} are, name them in weather.variables, as in {{t: ..., q: ..., z: ...}}"
+        raise NoWeatherError(
+            f"{name}: has no variable that tmgrid knows as temperature, humidity or geopotential on levels"
+            + (advice if held else "")
+        )
+    return fields

@@ -1,7 +1,7 @@
 """Weather in GRIB 1 and 2, through ecCodes. No index file is written."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,16 +9,36 @@ from typing import Any, NamedTuple
 import eccodes
 import numpy as np
 
-from tmgrid.core.errors import DamagedFileError
+from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.physics.constants import STANDARD_GRAVITY
 from tmgrid.physics.jit import kernel
-from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox, model_levels_error, projected_grid_error
+from tmgrid.sources.weather.field import (
+    SURFACE_KINDS,
+    Field,
+    NoWeatherError,
+    ReadBox,
+    means_error,
+    model_levels_error,
+    projected_grid_error,
+)
+from tmgrid.sources.weather.formats.grib_header import Header, header_of
 
-_SCALES = {"t": 1.0, "q": 1.0, "r": 0.01, "z": 1.0, "gh": STANDARD_GRAVITY}
-_MODELS = {"ecmf": WeatherModel.ERA5, "kwbc": WeatherModel.GFS}
+_ON_LEVELS = {"t": 1.0, "q": 1.0, "r": 0.01, "z": 1.0, "gh": STANDARD_GRAVITY}  # each with its scale
+_AT_SURFACE = {
+    "2t": ("t2m", 1.0),
+    "2d": ("d2m", 1.0),
+    "2sh": ("q2m", 1.0),
+    "sp": ("sp", 0.01),
+    "z": ("zs", 1.0),
+    "orog": ("zs", STANDARD_GRAVITY),
+    "tcwv": ("tcwv", 1.0),
+    "pwat": ("tcwv", 1.0),
+}
+_HPA_PER_LEVEL = {"isobaricInhPa": 1.0, "isobaricInPa": 0.01}
 _MISSING = 1e30
-_PARAMETER_KEYS = {  # what decides a message's short name, by edition
+# By edition, the keys that decide what a message holds, and those that decide its header. Each is worked out once.
+_PARAMETER_KEYS = {
     1: ("centre", "table2Version", "indicatorOfParameter", "indicatorOfTypeOfLevel", "level"),
     2: (
         "centre",
@@ -26,16 +46,27 @@ _PARAMETER_KEYS = {  # what decides a message's short name, by edition
         "parameterCategory",
         "parameterNumber",
         "typeOfFirstFixedSurface",
-        "level",
+        "scaleFactorOfFirstFixedSurface",
+        "scaledValueOfFirstFixedSurface",
         "productDefinitionTemplateNumber",
     ),
 }
+_RUN_KEYS = ("dataDate", "dataTime", "generatingProcessIdentifier")
+_HEADER_KEYS = {
+    1: (*_RUN_KEYS, "P1", "P2", "timeRangeIndicator"),
+    2: (*_RUN_KEYS, "validityDate", "validityTime", "productDefinitionTemplateNumber", "typeOfProcessedData"),
+}
+
+
+class _Parameter(NamedTuple):
+    kind: str
+    scale: float
+    level: float  # hPa
 
 
 class _Grid(NamedTuple):
     lat: np.ndarray
     lon: np.ndarray
-    model: WeatherModel
     columns_first: bool
 
 
@@ -72,11 +103,19 @@ def _grid(name: str, message: Any) -> _Grid:
     lat, lon = (
         eccodes.codes_get_array(message, key).reshape(shape, order=order) for key in ("latitudes", "longitudes")
     )
-    return _Grid(lat[:, 0].copy(), lon[0].copy(), _MODELS.get(get("centre"), WeatherModel.UNKNOWN), columns_first)
+    return _Grid(lat[:, 0].copy(), lon[0].copy(), columns_first)
 
 
-def _valid_time(date: int, time: int) -> np.datetime64:
-    return np.datetime64(f"{date // 10000}-{date // 100 % 100:02}-{date % 100:02}T{time // 100:02}:{time % 100:02}")
+def _parameter(message: Any, names: Mapping[str, str]) -> _Parameter | None:
+    short_name, level_type = (eccodes.codes_get_string(message, key) for key in ("shortName", "typeOfLevel"))
+    kind = next((kind for kind, called in names.items() if called == short_name), short_name)
+    if level_type in _HPA_PER_LEVEL:
+        level = round(eccodes.codes_get_double(message, "level") * _HPA_PER_LEVEL[level_type], 4)
+        return _Parameter(kind, _ON_LEVELS[kind], level) if kind in _ON_LEVELS else None
+    if level_type == "hybrid" and kind in _ON_LEVELS:
+        return _Parameter("hybrid", 1, 0)
+    is_elsewhere = short_name == "z" and level_type != "surface" or level_type == "pressureFromGroundLayer"
+    return _Parameter(*_AT_SURFACE[short_name], 0) if short_name in _AT_SURFACE and not is_elsewhere else None
 
 
 def _place(message: Any) -> _Place:
@@ -92,55 +131,68 @@ def _place(message: Any) -> _Place:
     return start, eccodes.codes_get_message_size(message), 0, 0
 
 
-def scan(path: Path, local: Path, name: str) -> list[Field]:
-    grids: dict[str, _Grid] = {}
-    found: dict[tuple[str, str, int], dict[tuple[int, int, Status], dict[int, _Place]]] = defaultdict(dict)
-    short_names: dict[tuple[int, ...], str] = {}
-    level_types, repeats = set(), Counter[tuple[object, ...]]()
+def _described(local: Path, name: str, names: Mapping[str, str]) -> Iterator[tuple[Any, _Parameter, Header]]:
+    """The messages that are of use."""
+    parameters: dict[tuple[int, ...], _Parameter | None] = {}
+    headers: dict[tuple[object, ...], Header] = {}
     for message in _messages(local, name):
-        text, number = partial(eccodes.codes_get_string, message), partial(eccodes.codes_get_long, message)
-        parameter = tuple(map(number, _PARAMETER_KEYS[number("edition")]))
-        if parameter not in short_names:  # the look-up costs half as much as parsing the message
-            short_names[parameter] = text("shortName")
-        if (kind := short_names[parameter]) not in _SCALES:
+        number = partial(eccodes.codes_get_long, message)
+        edition = number("edition")
+        what = tuple(map(number, _PARAMETER_KEYS[edition]))
+        if what not in parameters:
+            parameters[what] = _parameter(message, names)
+        if parameter := parameters[what]:
+            expver = eccodes.codes_is_defined(message, "expver") and eccodes.codes_get_string(message, "expver")
+            when = what[0], expver, *map(number, _HEADER_KEYS[edition])
+            if when not in headers:
+                headers[when] = header_of(message)
+            yield message, parameter, headers[when]
+
+
+def _field(path: Path, kind: str, scale: float, grid: _Grid, steps: dict[Header, dict[float, _Place]]) -> Field:
+    levels = sorted({level for places in steps.values() for level in places})
+    places = np.array([[held.get(level, (0, 0, 0, 0)) for level in levels] for held in steps.values()], _PLACE)
+    return Field(
+        path=path,
+        kind=kind,
+        times=np.array([step.time for step in steps]),
+        status=np.array([step.status for step in steps], np.int8),
+        lead=np.array([step.lead if step.status == Status.FORECAST else np.nan for step in steps], np.float32),
+        levels=np.array(levels, float),
+        lat=grid.lat,
+        lon=grid.lon,
+        model=next(iter(steps)).model,
+        chunks=(1, 1 if (places["scale"] > 0).mean() > 0.5 else len(grid.lat), len(grid.lon)),
+        address=_Address(places, grid.columns_first),
+        scale=scale,
+    )
+
+
+def scan(path: Path, local: Path, name: str, names: Mapping[str, str]) -> list[Field]:
+    grids: dict[str, _Grid] = {}
+    found: dict[tuple[str, float, str, WeatherModel, int], dict[Header, dict[float, _Place]]] = defaultdict(dict)
+    repeats, refusal = Counter[tuple[object, ...]](), None
+    for message, (kind, scale, level), header in _described(local, name, names):
+        grid = eccodes.codes_get_string(message, "md5GridSection")
+        try:
+            if kind == "hybrid":
+                raise model_levels_error(name)
+            if header.averaging:
+                raise means_error(name, kind, header.averaging)
+            if grid not in grids:
+                grids[grid] = _grid(name, message)
+        except InputError as error:
+            refusal = refusal if kind in SURFACE_KINDS else error
             continue
-        level_types.add(level_type := text("typeOfLevel"))
-        if level_type != "isobaricInhPa":
-            continue
-        if (grid := text("md5GridSection")) not in grids:
-            grids[grid] = _grid(name, message)
-        preliminary = eccodes.codes_is_defined(message, "expver") and text("expver") == "0005"
-        step = number("validityDate"), number("validityTime"), Status.PRELIMINARY if preliminary else Status.FINAL
         # A repeated message, from joined files or an ensemble, makes a field of its own, to be compared with the first.
-        level = number("level")
-        repeats[kind, grid, step, level] += 1
-        found[kind, grid, repeats[kind, grid, step, level]].setdefault(step, {})[level] = _place(message)
-    if not found and "hybrid" in level_types:
-        raise model_levels_error(name)
+        repeats[kind, grid, header, level] += 1
+        steps = found[kind, scale, grid, header.model, repeats[kind, grid, header, level]]
+        steps.setdefault(header, {})[level] = _place(message)
+    if refusal and all(kind in SURFACE_KINDS for kind, *_ in found):
+        raise refusal
     if not found:
         raise NoWeatherError(f"{name}: holds no temperature, humidity or geopotential on pressure levels")
-    fields = []
-    for (kind, grid, _), steps in found.items():
-        levels = sorted({level for places in steps.values() for level in places})
-        places = np.array([[held.get(level, (0, 0, 0, 0)) for level in levels] for held in steps.values()], _PLACE)
-        lat, lon, model, columns_first = grids[grid]
-        fields.append(
-            Field(
-                path=path,
-                kind=kind,
-                times=np.array([_valid_time(date, time) for date, time, _ in steps]),
-                status=np.array([status for *_, status in steps], np.int8),
-                lead=np.full(len(steps), np.nan, np.float32),
-                levels=np.array(levels, float),
-                lat=lat,
-                lon=lon,
-                model=model,
-                chunks=(1, 1 if (places["scale"] > 0).mean() > 0.5 else len(lat), len(lon)),
-                address=_Address(places, columns_first),
-                scale=_SCALES[kind],
-            )
-        )
-    return fields
+    return [_field(path, kind, scale, grids[grid], steps) for (kind, scale, grid, *_), steps in found.items()]
 
 
 def _decode(content: bytes) -> np.ndarray:
@@ -176,7 +228,9 @@ def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows
         start, length, *_ = places[number]
         values = _decode(content[start : start + length].tobytes()) if length else np.full(shape, np.inf)
         out[number] = values.reshape(shape, order="F" if field.address.columns_first else "C")[rows, columns]
-    return out.reshape(len(times), len(levels), *out.shape[1:])
+    out = out.reshape(len(times), len(levels), *out.shape[1:])
+    out[(places["length"] == 0).reshape(out.shape[:2]).any(axis=1)] = np.nan  # or it might pass for masked ground
+    return out
 
 
 def open_field(local: Path, field: Field) -> ReadBox:
