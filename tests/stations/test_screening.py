@@ -49,6 +49,15 @@ def test_the_product_shows_faults_that_the_series_cannot(product):
     assert run(product, 0.2 * (HOURS == 12), rows=slice(0, 36, 12))[0].tolist() == ["", FROM_PRODUCT, ""]
 
 
+def test_each_of_many_stations_is_judged_by_its_own_series():
+    table = pd.DataFrame({"station": np.arange(3000).astype(str)}).merge(
+        pd.DataFrame({"time": hours("2020-01-01", 5)}), how="cross"
+    )
+    spike, wetter = table.index % 35 == 2, table.index // 5 % 2
+    table = table.assign(lat=30.0, lon=110.0, height=0.0, ps=1010.0, ts=290.0, ztd=2.35 + 0.2 * wetter + 0.15 * spike)
+    assert (tmgrid.pwv(table)["pwv"].isna() == spike).all()
+
+
 def test_a_burst_among_epochs_of_half_a_minute():
     table = pd.DataFrame(PLACE | {"time": pd.date_range("2020-01-01", periods=900, freq="30s"), "ps": 1000.0})
     burst = (table.index >= 300) & (table.index < 340)

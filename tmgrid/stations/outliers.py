@@ -4,13 +4,14 @@ Rows are in order of `station_clock`, and delays and their errors are in metres.
 """
 
 import numpy as np
+import pandas as pd
 
-from tmgrid.stations.interpolate import HOUR, numbered, spans
+from tmgrid.stations.interpolate import HOUR, Neighbours, numbered, spans
 
 _JUMP, _JUMP_IN_AN_HOUR = 0.02, 0.05  # it grows with the root of time, as a random walk does
 _ABRUPT = 0.15  # between any two epochs
 _CONNECTED = 6 * HOUR
-_BRIEF, _AROUND = 2 * HOUR, 9 * HOUR
+_BRIEF, _AROUND = 2 * HOUR, np.timedelta64(9, "h")
 _AGREES, _FAR, _TOO_FAR = 0.075, 0.15, 0.35  # from the product
 
 
@@ -26,13 +27,17 @@ def spikes(clock: np.ndarray, zwd: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     limits, connected = _limits(clock, sigma), np.diff(clock) <= _CONNECTED
     jumps = connected & (np.abs(np.diff(zwd)) > limits)
     run = numbered(jumps | ~connected)
-    brief = spans(clock, run) <= _BRIEF
-    found = np.zeros(len(zwd), bool)
-    for jump in np.flatnonzero(jumps):
-        for side in filter(brief.item, (jump, jump + 1)):
-            rows = slice(*np.searchsorted(run, [run[side], run[side] + 1]))
-            around = slice(*np.searchsorted(clock, [clock[side] - _AROUND, clock[side] + _AROUND + 1]))
-            found[rows] |= abs(np.median(zwd[rows]) - np.median(zwd[around])) > limits[jump]
+    run_limit = np.full(run[-1] + 1, np.inf)  # that of the jumps at its ends
+    for side in (run[:-1], run[1:]):
+        np.minimum.at(run_limit, side[jumps], limits[jumps])
+    limit = np.where(spans(clock, run) <= _BRIEF, run_limit[run], np.inf)
+    found, doubtful = np.zeros(len(zwd), bool), np.isfinite(limit)
+    if doubtful.any():
+        near = ~np.isnan(Neighbours.find(clock[doubtful], clock, _AROUND, slack=_AROUND).weight)
+        series = pd.Series(zwd[near], clock[near].astype("M8[ms]"))
+        course = series.rolling(pd.Timedelta(2 * _AROUND), center=True, closed="both").median()
+        offset = (series - course.to_numpy()).groupby(run[near]).transform("median")
+        found[near] = offset.abs().to_numpy() > limit[near]
     return found
 
 
