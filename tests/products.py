@@ -24,7 +24,9 @@ def stored(folder, label="1p00", output="out"):
 
 
 def stamps(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+    """When each file was written, but for the two that tell of the last run."""
+    files = [path for path in folder.rglob("*") if path.is_file() and path.name not in ("last-run.json", "index.html")]
+    return {path: path.stat().st_mtime_ns for path in files}
 
 
 def _datasets(output):

@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Imported on first use, so that the command line starts without NumPy.
 _EXPORTS = {
     "build_products": "tmgrid.api.products",
+    "verify": "tmgrid.api.products",
     "status": "tmgrid.api.products",
     "open_product": "tmgrid.api.products",
     "init": "tmgrid.api.products",

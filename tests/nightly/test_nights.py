@@ -44,7 +44,11 @@ def product(path):
 
 
 def stamps(path):
-    return {file: file.stat().st_mtime_ns for file in (path.parent / "out").rglob("[!.]*") if file.is_file()}
+    return {
+        file: file.stat().st_mtime_ns
+        for file in (path.parent / "out").glob("*/**/[!.]*")
+        if file.name != "last-run.json" and file.is_file()
+    }
 
 
 def assert_equals_a_fresh_build(path, source, monkeypatch):

@@ -41,7 +41,7 @@ def test_files_say_where_they_come_from(folder):
 
 @pytest.mark.parametrize(
     ("name", "period", "steps", "status"),
-    [("20200101", "2020-01-01", 12, 2), ("20200102", "2020-01-02", 14, 1), ("202001", "2020-01", 26, 1)],
+    [("20200101", "2020-01-01", 12, 1), ("20200102", "2020-01-02", 14, 1), ("202001", "2020-01", 26, 1)],
 )
 def test_means_say_how_many_steps_they_rest_on(folder, name, period, steps, status):
     mean = xr.load_dataset(folder / f"out/0p50/means/2020/test_mean_0p50_{name}.nc")

@@ -64,13 +64,21 @@ def test_the_same_weather_gives_the_same_values_and_their_origin(recipe, tmp_pat
     assert (stored(tmp_path).levels == 11).all() and (stored(tmp_path).weather_model == 1).all()
 
 
-def test_a_day_that_was_damaged_before_is_not_vouched_for(recipe, tmp_path):
+def test_a_day_that_was_damaged_before_is_restored_from_its_file(recipe, tmp_path):
+    before = stored(tmp_path)
     (tmp_path / "out/1p00/tm.zarr/tm/1.0.0").unlink()
-    put(tmp_path, "later.nc", "2020-02-02T12", 2, "6h")
-    build(recipe)
-    assert xr.load_dataset(tmp_path / "out/1p00/tm/2020/test_tm_1p00_20200129.nc").tm.notnull().all()
     with pytest.raises(DamagedProductError, match="tm of 2020-01-29"):
         Store.open(tmp_path / "out/1p00/tm.zarr").read("tm", np.datetime64("2020-01-29T00:00"))
+    put(tmp_path, "later.nc", "2020-02-02T12", 2, "6h")
+    assert build(recipe) == 0
+    xr.testing.assert_equal(stored(tmp_path)[list(before)].sel(time=before.time), before)
+
+
+def test_its_deleted_store_is_made_again_from_the_daily_files(recipe, tmp_path):
+    before = stored(tmp_path)
+    shutil.rmtree(tmp_path / "out/1p00/tm.zarr")
+    assert not tmgrid.verify(recipe).lost
+    xr.testing.assert_equal(stored(tmp_path)[list(before)], before)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")

@@ -17,7 +17,7 @@ from tmgrid.accuracy.exports import export_months, export_recent
 from tmgrid.accuracy.grids import GridEstimator
 from tmgrid.accuracy.pairs import days_of
 from tmgrid.accuracy.workspace import Workspace, remove_others
-from tmgrid.core.errors import InputError, TryLaterError
+from tmgrid.core.errors import DamagedProductError, InputError, TryLaterError
 from tmgrid.core.origin import Status
 from tmgrid.core.time_axis import steps_between
 from tmgrid.core.variables import ACCURACY
@@ -61,7 +61,9 @@ def _span(months: Collection[str]) -> str:
 def _made(path: Path) -> Months:
     if not path.exists():
         return {}
-    check_format(path, attrs := read_json(path / ".zattrs"))
+    if "accuracy_months" not in (attrs := read_json(path / ".zattrs")):
+        raise DamagedProductError(f"{path}: the store is damaged")
+    check_format(path, attrs)
     return json.loads(attrs["accuracy_months"])
 
 

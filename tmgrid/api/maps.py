@@ -10,15 +10,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tmgrid.core.errors import RecipeError
-from tmgrid.core.recipe import BuildRecipe, load_build_recipe
+from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.output.figure_files import SUFFIXES
 from tmgrid.output.map_overlay import read_overlay
 from tmgrid.output.maps import grid_bounds
-from tmgrid.output.step_choice import chosen_step, grid_folder, open_holding
+from tmgrid.output.step_choice import chosen_step, open_holding
 from tmgrid.output.step_map import MapOptions, draw_step
 from tmgrid.output.tables import check_output
 from tmgrid.sources.tables import read_table
+from tmgrid.storage.identity import chosen_grid, load_recipe_or_folder
 
 
 def _checked_limits(limits: Sequence[float]) -> tuple[float, float]:
@@ -85,15 +86,12 @@ def draw_map(
         check_output(output, [*files, stations], SUFFIXES)
     scale = None if limits is None else _checked_limits(limits)
 
-    if isinstance(recipe, BuildRecipe) or not Path(recipe).expanduser().is_dir():
-        recipe = load_build_recipe(recipe)
-        resolution = resolution or min(recipe.resolutions)
-        options = recipe.table.model_copy(update=options.model_dump(exclude_unset=True))
-    directory = recipe.layout.directory if isinstance(recipe, BuildRecipe) else Path(recipe).expanduser()
-    folder, spacing = grid_folder(directory, resolution)
-    store = open_holding(folder, variable)
+    recipe = load_recipe_or_folder(recipe)
+    options = recipe.table.model_copy(update=options.model_dump(exclude_unset=True))
+    grid = chosen_grid(recipe, resolution)
+    store = open_holding(recipe.layout.folder(grid), variable)
     step = chosen_step(store, variable, time, month)
-    field = step[variable].assign_attrs(step=spacing)
+    field = step[variable].assign_attrs(step=grid.step)
 
     shapes = read_overlay(files, grid_bounds(field), clip) if files else None
     places = None if stations is None else read_table(stations, ["lat", "lon"], options)

@@ -8,11 +8,12 @@ from typing import Any
 
 import xarray as xr
 
-from tmgrid.core.errors import RecipeError
 from tmgrid.core.recipe import BuildRecipe, load_build_recipe
-from tmgrid.nightly.run import BuildReport, RunOptions, run_build
+from tmgrid.nightly.commands import VerifyReport, run_build, run_verify
+from tmgrid.nightly.run import BuildReport, RunOptions
 from tmgrid.nightly.status import product_status
-from tmgrid.storage.zarr_files import open_dataset
+from tmgrid.storage.checked_dataset import open_checked
+from tmgrid.storage.identity import chosen_grid, load_recipe_or_folder
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -37,18 +38,42 @@ def build_products(
     return run_build(recipe, RunOptions(scheduler, refit, progress), dry_run=dry_run)
 
 
+def verify(recipe: str | Path | BuildRecipe, *, output: str | Path | None = None) -> VerifyReport:
+    """Check every stored day and every export, and mend what can be mended, as `tmgrid verify` does.
+
+    A damaged day is restored from its NetCDF file, else from the weather, and else is marked missing.
+
+    Returns
+    -------
+    VerifyReport
+        `days_checked`; `damage`, a sentence for each fault found; and `lost`, for what could not be had again.
+
+    Examples
+    --------
+    >>> import tmgrid
+    >>> _ = tmgrid.init("recipes"), tmgrid.build_products("recipes/demo.yaml")
+    >>> tmgrid.verify("recipes/demo.yaml").lost
+    []
+    """
+    return run_verify(load_build_recipe(recipe, output=output))
+
+
 def status(recipe: str | Path | BuildRecipe, *, output: str | Path | None = None) -> dict[str, Any]:
-    """Which steps are final, preliminary and missing, and the disk used, as `tmgrid status --json` prints it."""
-    return product_status(load_build_recipe(recipe, output=output))
+    """Which steps are final, preliminary, forecast and missing, the last run and the disk used.
+
+    It is what `tmgrid status --json` prints. A product's folder serves in place of its recipe.
+    """
+    return product_status(load_recipe_or_folder(recipe, output=output))
 
 
 def open_product(recipe: str | Path | BuildRecipe, resolution: float | None = None) -> xr.Dataset:
-    """A built store, lazily, as (time, lat, lon). The default resolution is the recipe's finest."""
-    recipe = load_build_recipe(recipe)
-    grids = {grid.step: grid for grid in recipe.grids}
-    if (step := resolution or min(grids)) not in grids:
-        raise RecipeError(f"{recipe.path}: has the resolutions {recipe.resolutions}, and not {step:g}")
-    return open_dataset(recipe.layout.store(grids[step]))
+    """A built store, lazily, as (time, lat, lon). The default resolution is the finest.
+
+    A product's folder serves in place of its recipe. Values are held against their checksums as they are read, and
+    stay those of their time whatever a build does meanwhile.
+    """
+    recipe = load_recipe_or_folder(recipe)
+    return open_checked(recipe.layout.store(chosen_grid(recipe, resolution)))
 
 
 def init(folder: str | Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.period import Period
-from tmgrid.core.recipe import BuildRecipe, load_build_recipe
+from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.table_options import TableOptions
@@ -22,6 +23,8 @@ from tmgrid.stations.product_readings import from_product
 from tmgrid.stations.readings import Epochs
 from tmgrid.stations.series import METHOD_NAMES
 from tmgrid.stations.tables import words
+from tmgrid.storage.committed import read_consistently
+from tmgrid.storage.identity import check_comparable, load_recipe_or_folder
 from tmgrid.storage.series import series_days
 from tmgrid.storage.store import Store
 
@@ -32,7 +35,8 @@ class WeatherSource:
     """A recipe that has values to give. Only local weather can be integrated without a build."""
 
     def __init__(self, source: str | Path | BuildRecipe, product: str | Path | None) -> None:
-        self.recipe = recipe = load_build_recipe(source, output=product)
+        self.recipe = recipe = load_recipe_or_folder(source, output=product)
+        check_comparable(recipe)
         if product is None and not isinstance(recipe.weather, RemoteWeather):
             return
         layout = recipe.layout
@@ -44,7 +48,8 @@ class WeatherSource:
 
     def at(self, epochs: Epochs, max_gap: np.timedelta64) -> dict[str, Any]:
         """The weather at GNSS epochs, and how it was read."""
-        fields = from_product(self.recipe, epochs, max_gap, ("tm", "zwd", *READINGS))
+        read = partial(from_product, self.recipe, epochs, max_gap, ("tm", "zwd", *READINGS))
+        fields = read_consistently(self.recipe.layout.directory, read)
         if np.isnan(fields["tm"]).all():
             log.warning("%s: its product covers none of the epochs, so it gives no Tm", self.recipe.path)
         return fields | {"method": words(fields["method"], METHOD_NAMES)}
@@ -53,7 +58,7 @@ class WeatherSource:
         """Add attributes for NetCDF output and, since CSV has none, a column that marks simulated weather."""
         if store := Store.open(self.recipe.layout.store(self.recipe.grids[0])):
             table.attrs |= {key: store.attrs[key] for key in ("attribution", "recipe") if key in store.attrs}
-        if self.recipe.weather.source == "simulated":
+        if self.recipe.weather.source == "simulated" or (store and "simulated" in store.attrs):
             table["simulated"] = table.attrs["simulated"] = "simulated weather"
 
 
@@ -71,8 +76,8 @@ def points(
     Parameters
     ----------
     recipe
-        A build recipe. Values come from the series that its build kept, else from the weather files at hand, else
-        from the store; the column `method` says which.
+        A build recipe, or its product's folder. Values come from the series that its build kept, else from the
+        weather files at hand, else from the store; the column `method` says which.
     stations
         A table with `station`, `lat`, `lon`, and `height` or `ellipsoidal_height`. With neither, the heights are
         the terrain's. With `time`, each of its rows gets one row, interpolated in time.
@@ -96,7 +101,7 @@ def points(
         log.warning("the stations have no heights, so they stand on the terrain (%s)", source.recipe.terrain.source)
         places.insert(3, "height", ground_heights(source.recipe, places))
         places = places.assign(height_source="terrain")
-    table = points_table(source.recipe, places, period)
+    table = read_consistently(source.recipe.layout.directory, partial(points_table, source.recipe, places, period))
     table.attrs = {"refractivity_constants": source.recipe.constants}
     source.credit(table)
     return table

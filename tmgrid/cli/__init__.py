@@ -17,6 +17,7 @@ from tmgrid.core.errors import TmgridError
 COMMANDS = {
     "build": "Bring a recipe's products up to date.",
     "status": "Say what is final, preliminary and missing, and how much disk it takes.",
+    "verify": "Check every stored day, and mend what can be mended.",
     "points": "Tm, delays and water vapour at stations' own positions and heights.",
     "pwv": "Turn GNSS zenith delays into precipitable water.",
     "soundings": "Integrate radiosonde files, a row per sounding.",

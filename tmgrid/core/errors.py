@@ -13,8 +13,15 @@ class DamagedFileError(InputError):
     """A file that is cut short or corrupt, and may still be being copied."""
 
 
-class DamagedProductError(InputError):
-    """Stored values that are not the ones that were written."""
+class DamagedProductError(TmgridError):
+    """Stored values that are not the ones that were written. A build that meets them mends them and starts again."""
+
+    @property
+    def fault(self) -> str:
+        return self.args[0]
+
+    def __str__(self) -> str:
+        return f"{self.fault}; run tmgrid verify to mend it"
 
 
 class RecipeError(TmgridError):

@@ -34,6 +34,10 @@ class Layout:
         return self.directory / ".records" / "notes.json"
 
     @property
+    def last_run(self) -> Path:
+        return self.directory / ".records" / "last-run.json"
+
+    @property
     def stations(self) -> Path:
         return self.directory / "stations"
 

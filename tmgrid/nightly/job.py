@@ -2,7 +2,6 @@
 
 import shutil
 import time
-import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +29,8 @@ from tmgrid.sources.weather.field import UnusableStepsError
 from tmgrid.sources.weather.file_cubes import open_cubes
 from tmgrid.storage import series
 from tmgrid.storage.commit import new_stage
+from tmgrid.storage.files import file_checksum
+from tmgrid.storage.records import Records
 
 _STATIONS = "stations"
 
@@ -67,7 +68,7 @@ class StagedDay(NamedTuple):
     plan: DayPlan
     grids: list[StagedGrid]  # for each product; none if the day failed
     faults: list[UnusableStepsError]
-    series_revision: str = ""  # if its station series have changed
+    series_revision: str = ""  # the checksum of its station series, if they have changed
 
 
 class StagedJob(NamedTuple):
@@ -82,14 +83,14 @@ def _stage_series(setup: JobSetup, day: np.datetime64, values: xr.DataArray, sta
     if not new["status"].any():
         return ""
     path = setup.layout.stations / series.series_name(day)
-    kept = [series.read_file(path)] if path.exists() else []
+    kept = [series.read_day(Records(setup.layout.stations), day)] if path.exists() else []
     merged = series.merge([*kept, new])
     if kept and merged.equals(kept[0]):
         return ""
     product = setup.products[0]
     attrs = product.store.attrs | {"title": product.marked(f"{setup.layout.name}: series integrated at stations")}
-    series.write_file(merged, stage / path.relative_to(setup.layout.directory), attrs)
-    return uuid.uuid4().hex[:16]
+    series.write_file(merged, staged := stage / path.relative_to(setup.layout.directory), attrs)
+    return file_checksum(staged)
 
 
 def _stage_day(

@@ -8,6 +8,7 @@ import numpy as np
 
 from tmgrid.core.origin import rank
 from tmgrid.core.period import DAY
+from tmgrid.core.time_axis import distinct
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.sources.weather.catalogue import FileDay
 from tmgrid.sources.weather.providers.provider import Request
@@ -44,6 +45,12 @@ class Plan:
     refusal: str = ""  # why the plan may not be carried out
     notes: dict[str, Any] = field(default_factory=dict)  # for the next plan
 
+    def limited_to(self, days: np.ndarray) -> "Plan":
+        """Only these days, which the stores have room for already."""
+        return Plan(
+            self.step, days=[day for day in self.days if day.day in days], credit=self.credit, refusal=self.refusal
+        )
+
 
 @dataclass(frozen=True)
 class Built:
@@ -62,6 +69,10 @@ class Built:
         """The worst over the grids."""
         status = np.array([store.status_at(times) if store else np.zeros(len(times), int) for store in self.stores])
         return status[rank(status).argmin(axis=0), np.arange(len(times))]
+
+    def lost_steps(self) -> np.ndarray:
+        """Those that damage has made missing. They are wanted again, whatever the recipe's period."""
+        return distinct(*(store.lost_steps() for store in self.stores if store))
 
     def records(self, day: np.datetime64) -> list[DayRecord]:
         """A day's, for each grid and for the stations."""

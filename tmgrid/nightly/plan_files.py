@@ -34,12 +34,13 @@ def _catalogue(recipe: BuildRecipe, built: Built, scratch: Path | None) -> Catal
     except InputError as error:
         if not built.any_store:
             raise
-        log.warning("%s; the store keeps what it has", error)
-        paths = []
+        return Catalogue(damaged=[f"{error}; the store keeps what it has"])
     known = read_json(recipe.layout.catalogue) if built.any_store else {}
     catalogue = Catalogue.of(paths, known, scratch, recipe.grids)
     if not built.any_store and not len(catalogue.complete_times()):
         raise InputError("\n".join(catalogue.faults()))
+    if not (len(catalogue.times()) or catalogue.damaged or catalogue.refused):
+        catalogue.damaged.append(f"{recipe.path}: none of its files holds weather; the store keeps what it has")
     for name, summary in catalogue.summaries.items():
         if "why" in summary and known.get(name) != summary:
             log.info("passing over %s", summary["why"])
@@ -62,7 +63,7 @@ def plan_files(recipe: BuildRecipe, built: Built, scratch: Path | None) -> tuple
     plan.credit = stated_credit(recipe) or "\n".join(CREDITS[model] for model in models)
     plan.errors += catalogue.refused
     plan.problems += catalogue.damaged + catalogue.lacking(times[built.status_at(times) == 0])
-    complete = np.intersect1d(times, catalogue.complete_times(), assume_unique=True)
+    complete = np.intersect1d(distinct(times, built.lost_steps()), catalogue.complete_times(), assume_unique=True)
     for day, files in reversed(catalogue.file_days(complete).items()):
         if unseen := _unseen_minutes(day, files, built):
             plan.days.append(DayPlan(day, np.array(sorted(unseen), "M8[m]"), files))

@@ -57,6 +57,8 @@ def plan_remote(recipe: BuildRecipe, built: Built, provider: Provider, *, dry_ru
     plan.first, plan.expected = (times[0] if len(times) else None), times[times <= horizon.due]
 
     missing = times[built.status_at(times) == Status.MISSING]
+    lost = built.lost_steps()
+    missing = np.union1d(missing, lost[lost <= horizon.due])
     revisable = np.union1d(times, store.times) if period.nightly and store else times
     preliminary = revisable[built.status_at(revisable) == Status.PRELIMINARY]
     final = preliminary[provider.now_final(preliminary, ask=not dry_run)] if len(preliminary) else preliminary

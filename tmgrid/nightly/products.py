@@ -1,71 +1,74 @@
 """Opening a recipe's products for a run, and refusing a recipe whose values would not match the stored ones."""
 
 import dataclasses
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core import period as clock
+from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.core.grid import Grid
 from tmgrid.core.period import MINUTE
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import matching_files
-from tmgrid.core.source_recipe import Files
+from tmgrid.core.source_recipe import DemoWeather, Files, SimulatedWeather
 from tmgrid.core.time_axis import TimeAxis
 from tmgrid.nightly.plan import Plan
 from tmgrid.output.product import Product
 from tmgrid.sources.terrain import node_heights
 from tmgrid.sources.weather.selection import check_span
-from tmgrid.storage.commit import new_stage
 from tmgrid.storage.files import file_stamp, read_json, write_json
+from tmgrid.storage.identity import box_text, check_comparable, grid_folders, kind_of_weather, refusal
 from tmgrid.storage.metadata import product_attrs
-from tmgrid.storage.migration import migrate
 from tmgrid.storage.records import RECORDS, Records
 from tmgrid.storage.relayout import relayout
 from tmgrid.storage.store import Store
 
+_EARLIEST_CLOCK = np.datetime64("2020-01-01T00:00")  # later than the dates that clocks are reset to
 _SAME_HEIGHT = 0.01  # m
 _TERRAIN_RECORD = f"{RECORDS}/terrain.json"
-
-
-def _refusal(recipe: BuildRecipe, path: Path, difference: str) -> RecipeError:
-    return RecipeError(
-        f"{recipe.path}: {difference}, so new values would not be comparable with those in {path}. Nothing was "
-        "changed. Restore the recipe, or build into another folder with output.directory or --output."
-    )
-
-
-def _box(lat: np.ndarray, lon: np.ndarray) -> str:
-    return f"longitude {lon[0]:g} to {lon[-1]:g}, latitude {lat[0]:g} to {lat[-1]:g}"
-
-
-def _kind_of_weather(recipe: BuildRecipe) -> str:
-    return recipe.weather.source if recipe.weather.source in ("demo", "simulated") else "real"
 
 
 def _terrain_settings(recipe: BuildRecipe) -> dict[str, Any]:
     return recipe.terrain.model_dump(mode="json", exclude={"url", "attribution"}, exclude_none=True)
 
 
+def check_recipe(recipe: BuildRecipe) -> None:
+    """Against all of the folder's grids, since they share the station series."""
+    check_comparable(recipe, for_writing=True)
+    if not any(recipe.layout.folder(grid).exists() for grid in recipe.grids):  # no heights to compare
+        for folder in grid_folders(recipe.layout.directory).values():
+            if read_json(folder / _TERRAIN_RECORD).get("settings") not in (None, _terrain_settings(recipe)):
+                raise refusal(recipe, folder, "the terrain has changed")
+
+
+def check_store(recipe: BuildRecipe, grid: Grid, store: Store) -> None:
+    if not (np.array_equal(grid.lat, store.lat) and np.array_equal(grid.lon, store.lon)):
+        difference = f"the region is {box_text(grid.lat, grid.lon)} but was {box_text(store.lat, store.lon)}"
+        raise refusal(recipe, store.path, difference)
+    step = np.timedelta64(recipe.time.step, "m") if recipe.time and recipe.time.step else None
+    if step is not None and store.axis.step % step:
+        raise refusal(recipe, store.path, f"the time step is {step} but was {store.axis.step}")
+
+
+def check_clock(recipe: BuildRecipe, stores: Sequence[Store | None]) -> None:
+    """A window that follows the clock would be widened for good by one run at a time long past."""
+    if not (recipe.time and recipe.time.nightly) or isinstance(recipe.weather, Files | DemoWeather | SimulatedWeather):
+        return
+    analysed = [store.times[store.status > 0] for store in stores if store]
+    earliest = np.concatenate([[_EARLIEST_CLOCK], *analysed]).max()
+    if clock.now() < earliest:
+        raise TryLaterError(f"this machine's clock says {clock.now()} UTC, and must be past {earliest}; set it")
+
+
 def open_stores(recipe: BuildRecipe) -> list[Store | None]:
-    fixed = {"name": recipe.name, "refractivity_constants": recipe.constants, "weather": _kind_of_weather(recipe)}
-    for path in recipe.layout.directory.glob("*/tm.zarr"):  # all of them, since they share the station series
-        attrs = read_json(path / ".zattrs")
-        for key, value in fixed.items():
-            if attrs.get(key, value) != value:
-                raise _refusal(recipe, path, f"{key.split('_')[-1]} is {value} but was {attrs[key]}")
+    """Without mending them."""
+    check_recipe(recipe)
     stores = [Store.open(recipe.layout.store(grid)) for grid in recipe.grids]
     for grid, store in zip(recipe.grids, stores):
-        if store and not (np.array_equal(grid.lat, store.lat) and np.array_equal(grid.lon, store.lon)):
-            difference = f"the region is {_box(grid.lat, grid.lon)} but was {_box(store.lat, store.lon)}"
-            raise _refusal(recipe, store.path, difference)
-        step = np.timedelta64(recipe.time.step, "m") if recipe.time and recipe.time.step else None
-        if store and step is not None and store.axis.step % step:
-            raise _refusal(recipe, store.path, f"the time step is {step} but was {store.axis.step}")
-    for path in [] if any(stores) else recipe.layout.directory.glob("*/tm.zarr"):  # no heights to compare
-        if read_json(path.parent / _TERRAIN_RECORD).get("settings") not in (None, _terrain_settings(recipe)):
-            raise _refusal(recipe, path, "the terrain has changed")
+        if store:
+            check_store(recipe, grid, store)
     return stores
 
 
@@ -92,7 +95,7 @@ class NodeHeights:
         if store:
             if (moved := np.abs(self.height - store.height).max()) > _SAME_HEIGHT:
                 cause = "tmgrid 0.1.0 misread the terrain's datum" if is_same else "the terrain has changed"
-                raise _refusal(recipe, store.path, f"{cause}, by up to {moved:.4g} m in height")
+                raise refusal(recipe, store.path, f"{cause}, by up to {moved:.4g} m in height")
             self.height, self.checksum = store.height, store.attrs["terrain_checksum"]
         self._record = {"settings": settings, "files": stamps, "datums_read": True}
 
@@ -111,13 +114,13 @@ def _with_room(recipe: BuildRecipe, store: Store, plan: Plan) -> Store:
     check_span(first, max([store.times[-1], *plan.expected[-1:]]), step)
     if (first, step) == (store.axis.first, store.axis.step):
         return store
-    return relayout(store, TimeAxis(first, step), new_stage(recipe.layout))
+    return relayout(store, TimeAxis(first, step), recipe.layout)
 
 
 def product_for_run(recipe: BuildRecipe, grid: Grid, store: Store | None, terrain: NodeHeights, plan: Plan) -> Product:
     """A product without a store gets an empty one, which reaches the disk with its first day."""
     if store:
-        store = _with_room(recipe, migrate(store, recipe.layout), plan)
+        store = _with_room(recipe, store, plan)
     else:
         assert plan.first is not None
         check_span(plan.first, max([plan.first, *plan.expected[-1:]]), plan.step)
@@ -125,5 +128,5 @@ def product_for_run(recipe: BuildRecipe, grid: Grid, store: Store | None, terrai
         store = Store(path, axis, grid.lat, grid.lon, terrain.height, Records(path.parent))
     title = f"{recipe.name}: weighted mean temperature, zenith delays and water vapour at {grid.step:g} degrees"
     attrs = product_attrs(recipe, title, [store.attrs.get("attribution", ""), plan.credit, terrain.attribution])
-    attrs |= {"name": recipe.name, "weather": _kind_of_weather(recipe), "terrain_checksum": terrain.checksum}
+    attrs |= {"name": recipe.name, "weather": kind_of_weather(recipe), "terrain_checksum": terrain.checksum}
     return Product(recipe.layout, grid, dataclasses.replace(store, attrs=attrs), recipe.output)

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from tmgrid.core.variables import QUANTITIES
+from tmgrid.nightly.index import write_index
 from tmgrid.nightly.job import StagedDay, StagedJob
 from tmgrid.nightly.plan import Built
 from tmgrid.output.exports import Exporter
 from tmgrid.output.freshness import Batch, Export, ExportFolder
-from tmgrid.output.index_page import Section, render_index
 from tmgrid.output.product import Product
 from tmgrid.storage import series
 from tmgrid.storage.commit import commit
-from tmgrid.storage.files import holds, write_files, write_if_changed
+from tmgrid.storage.files import holds, write_files
 from tmgrid.storage.records import DayRecord
 from tmgrid.storage.store import Store, ordered
 
@@ -61,6 +61,7 @@ class Publisher:
                 store = dataclasses.replace(store, variables=ordered([*store.variables, *record["checksums"]]))
         if store is not product.store:
             self._stage_index(store, folder / store.path.name)
+            write_files(folder, [store.manifest_file()])
         if store.axis.length:
             for staged in days:
                 store.records.set_day(staged.plan.day, _with_inputs(staged.grids[number].record, staged))
@@ -75,7 +76,9 @@ class Publisher:
             # Also when the recipe has dropped its stations, so that their series are renewed if they return.
             if staged.plan.files and (built.stations or record):
                 record = _with_inputs(record | {"inputs": {}} if built.lacks_stations(day) else record, staged)
-                record |= {"stations": built.stations, "revision": staged.series_revision or record.get("revision", "")}
+                record["stations"] = built.stations
+                if staged.series_revision:
+                    record |= {"revision": staged.series_revision, "file": staged.series_revision}
                 built.station_records.set_day(day, record)
                 touched.append(day)
         write_files(stage / self._layout.stations.name, built.station_records.files(touched))
@@ -88,7 +91,7 @@ class Publisher:
         self.products = products
 
     def _exporters(self) -> list[Exporter]:
-        return [Exporter(product) for product in self.products if product.store.axis.length]
+        return [Exporter(product) for product in self.products if product.store.status.any()]
 
     def export_latest(self) -> None:
         for exporter in self._exporters():
@@ -104,7 +107,7 @@ class Publisher:
             signature = series.month_signature(records, month, within)
             if not folder.is_current(export.name, signature, records.exports(month)):
                 folder.refresh(
-                    Batch([export], signature, partial(series.join_days, folder.path, within)), records.exports(month)
+                    Batch([export], signature, partial(series.join_days, records, within)), records.exports(month)
                 )
                 records.save(month, self._layout.work)
 
@@ -113,19 +116,5 @@ class Publisher:
             exporter.refresh_all()
         self._join_station_months()
 
-    def _found(self, pattern: str) -> list[str]:
-        directory = self._layout.directory
-        return [path.relative_to(directory).as_posix() for path in sorted(directory.glob(pattern))]
-
-    def _section(self, product: Product) -> Section:
-        label, store = product.grid.label, product.store
-        maps = self._found(f"{label}/maps/*_latest.png") + self._found(f"{label}/maps/*_accuracy_*.png")[-1:]
-        reports = self._found(f"{label}/reports/*.html")[-1:] + self._found("calibration/report.html")
-        links = self._found(f"{label}/latest/*") + reports
-        return Section(f"{product.grid.step:g}° grid", store.times, store.status, maps, links)
-
     def write_index(self) -> None:
-        attrs = self.products[0].store.attrs
-        name = self.products[0].marked(self._layout.name)
-        page = render_index(name, attrs["attribution"], [self._section(product) for product in self.products])
-        write_if_changed(self._layout.directory / "index.html", page, self._layout.work)
+        write_index(self._layout, [product.store for product in self.products])

@@ -1,9 +1,9 @@
-"""One run of a build recipe, from the lock to the report."""
+"""One run of a build recipe, from its plan to its report."""
 
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,10 +19,10 @@ from tmgrid.core.time_axis import describe_times
 from tmgrid.nightly import tm_models
 from tmgrid.nightly.dispatch import Dispatcher
 from tmgrid.nightly.job import JobSetup
-from tmgrid.nightly.plan import Built, DayPlan, Outcome
+from tmgrid.nightly.plan import Built, DayPlan, Outcome, Plan
 from tmgrid.nightly.plan_files import plan_files
 from tmgrid.nightly.plan_remote import plan_remote
-from tmgrid.nightly.products import NodeHeights, open_stores, product_for_run
+from tmgrid.nightly.products import NodeHeights, product_for_run
 from tmgrid.nightly.publisher import Publisher
 from tmgrid.nightly.station_list import station_list
 from tmgrid.nightly.status import estimated_step_bytes
@@ -30,9 +30,9 @@ from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.cache import trim
 from tmgrid.sources.weather.catalogue import Catalogue
 from tmgrid.sources.weather.recipe_weather import provider_of
-from tmgrid.storage.commit import exclusive
 from tmgrid.storage.files import read_json, write_json
 from tmgrid.storage.records import Records
+from tmgrid.storage.store import Store
 
 log = logging.getLogger(__name__)
 _MOST_MESSAGES = 10
@@ -61,24 +61,36 @@ def _brief(messages: list[str]) -> list[str]:
 
 
 class Run:
-    """Making one plans it, and `execute` carries the plan out. A dry run writes nothing."""
+    """Making one plans it, and `execute` carries the plan out. A dry run writes nothing.
 
-    def __init__(self, recipe: BuildRecipe, *, dry_run: bool) -> None:
-        layout, stores = recipe.layout, open_stores(recipe)
+    With `only_days`, the weather is asked for those alone.
+    """
+
+    def __init__(
+        self,
+        recipe: BuildRecipe,
+        stores: Sequence[Store | None],
+        station_records: Records | None = None,
+        *,
+        dry_run: bool,
+        only_days: np.ndarray | None = None,
+    ) -> None:
+        layout = recipe.layout
         self._recipe, self._provider = recipe, provider_of(recipe)
         self._deadline = time.monotonic() + (recipe.deadline.total_seconds() if recipe.deadline else math.inf)
         self._stations = station_list(recipe, with_gnss=not dry_run)
-        for grid, store in zip(recipe.grids, stores):
-            if not (store or dry_run):  # the records of a store that was deleted
-                Records(layout.folder(grid)).clear()
         digest = "" if dry_run and recipe.accuracy else self._stations.digest
-        self._built = Built(stores, Records(layout.stations), digest, read_json(layout.notes))
+        self._built = Built(stores, station_records or Records(layout.stations), digest, read_json(layout.notes))
         self._catalogue = Catalogue()
         self._model_problems: list[str] = []
-        if self._provider:
+        if only_days is not None and not len(only_days):
+            self.plan = Plan()
+        elif self._provider:
             self.plan = plan_remote(recipe, self._built, self._provider, dry_run=dry_run)
         else:
             self.plan, self._catalogue = plan_files(recipe, self._built, None if dry_run else layout.work)
+        if only_days is not None:
+            self.plan = self.plan.limited_to(only_days)
         self._outcome = Outcome(problems=[*self.plan.problems, *self._stations.problems], errors=self.plan.errors)
 
     def announce(self) -> None:
@@ -175,29 +187,30 @@ class Run:
     def execute(self, options: RunOptions) -> BuildReport:
         (publisher, terrains), outcome = self._open(), self._outcome
         self._build_days(publisher, self.plan.days, options)
-        if all(product.store.axis.length for product in publisher.products):
+        if all(product.store.status.any() for product in publisher.products):
             for terrain in terrains:
                 terrain.remember()
             publisher.export_everything()
             if outcome.changed and (self._recipe.tm_models or self._recipe.accuracy):  # which may take long
                 publisher.write_index()
             self._derive(publisher, options)
-            publisher.write_index()
         trim(self._recipe.cache.max_size)
         problems = _brief(self._holes(publisher) + outcome.problems + self._model_problems)
         if outcome.errors:
             raise InputError("\n".join(_brief(outcome.errors) + _brief(outcome.problems)))
         return BuildReport(self._recipe.layout.directory, len(outcome.changed), self.plan.download, problems)
 
+    def republish(self, options: RunOptions, *, derive: bool) -> list[str]:
+        """Build the planned days and make the exports, after mending. Returns what went wrong."""
+        (publisher, _), outcome = self._open(), self._outcome
+        self._build_days(publisher, self.plan.days, options)
+        publisher.export_everything()
+        if derive:
+            self._derive(publisher, options)
+        return _brief([*outcome.fetch_problems.values(), *outcome.errors, *outcome.problems, *self._model_problems])
 
-def run_build(recipe: BuildRecipe, options: RunOptions, *, dry_run: bool) -> BuildReport:
-    if dry_run:
-        run = Run(recipe, dry_run=True)
-        run.announce()
-        for message in _brief([*run.plan.errors, *run.plan.problems, *filter(None, [run.plan.refusal])]):
+    def rehearse(self) -> BuildReport:
+        self.announce()
+        for message in _brief([*self.plan.errors, *self.plan.problems, *filter(None, [self.plan.refusal])]):
             log.warning("%s", message)
-        return BuildReport(recipe.layout.directory, download_bytes=run.plan.download)
-    with exclusive(recipe.layout):
-        run = Run(recipe, dry_run=False)
-        run.announce()
-        return run.execute(options)
+        return BuildReport(self._recipe.layout.directory, download_bytes=self.plan.download)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from tmgrid.core import period as clock
 from tmgrid.core.origin import rank_of
 from tmgrid.core.parallel import computed, run_all
 from tmgrid.core.period import DAY
@@ -16,10 +17,11 @@ from tmgrid.core.variables import ORIGIN, describe
 from tmgrid.integration import integrate
 from tmgrid.nightly.tm_models import GridModel
 from tmgrid.output.exports import day_batch
+from tmgrid.output.freshness import entry
 from tmgrid.output.product import Product
 from tmgrid.physics.rounding import round_in_place
 from tmgrid.storage.files import write_files
-from tmgrid.storage.records import DayRecord, digest
+from tmgrid.storage.records import DayRecord
 from tmgrid.storage.store import Store, Window, checksum, ordered
 
 _SURFACE = ["ts", "es", "ps"]  # what the Tm models read
@@ -30,7 +32,7 @@ class StagedGrid(NamedTuple):
 
     record: DayRecord
     origin: dict[str, np.ndarray] | None = None  # of the day's slots, unless the store stays as it is
-    exports: dict[str, str] = {}  # the signature of each that is staged too
+    exports: dict[str, str] = {}  # the entry of each that is staged too
 
 
 def _rounded(name: str, values: np.ndarray) -> np.ndarray:
@@ -135,27 +137,25 @@ class DayInStore:
                 checksums[name] += of_tiles
             if window == self._stored.whole:
                 self._whole_day = self._to_be.labelled(self._slots, values)
-        origin, has_data = self._to_be.origin_at(self._slots), self._status != 0
-        revision = digest(
-            checksums, self._slots[has_data].tolist(), [each[has_data].tolist() for each in origin.values()]
-        )
-        record = self._record | {"revision": revision, "checksums": checksums, "models": models}
-        record["sources"] = _sources(self._record, self._new)
-        return StagedGrid(record, None if revision == self._record.get("revision") else origin)
+        record = self._record | self._to_be.day_record(self._day, checksums)
+        record |= {"models": models, "sources": _sources(self._record, self._new)}
+        is_same = record["revision"] == self._record.get("revision")
+        return StagedGrid(record, None if is_same else self._to_be.origin_at(self._slots))
 
     def stage_exports(self, staged: StagedGrid, stage: Path, newest: np.datetime64) -> StagedGrid:
         """From values still in memory. Those of a larger day are made from the store, after the commit."""
         store, day = self._to_be, self._day
         if newest >= day + DAY:  # a later day will very likely take the axis past this one
             store = dataclasses.replace(store, axis=store.axis.through(day))
-        batch = day_batch(
-            dataclasses.replace(self._product, store=store), day, staged.record.get("revision", ""), newest
-        )
+        product = dataclasses.replace(self._product, store=store)
+        batch = day_batch(product, day, staged.record.get("revision", ""), min(newest, clock.now()))
         if self._whole_day is None or staged.origin is None or batch.expired:
             return staged
         steps = store.day_slice(day)
         values = self._whole_day.isel(time=slice(steps.stop - steps.start))
-        exports = [export for export in batch.exports if export.wanted]
-        for export in exports:
-            export.write(values, stage / self._product.grid.label / export.name)
-        return staged._replace(exports={export.name: batch.signature for export in exports})
+        made = {}
+        for export in batch.exports:
+            if export.wanted:
+                export.write(values, path := stage / self._product.grid.label / export.name)
+                made[export.name] = entry(batch.signature, path)
+        return staged._replace(exports=made)

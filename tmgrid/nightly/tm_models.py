@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tmgrid.core.errors import InputError, RecipeError, TmgridError
+from tmgrid.core.errors import DamagedProductError, InputError, RecipeError, TmgridError
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import load_recipe
 from tmgrid.core.variables import VARIABLES
@@ -177,6 +177,8 @@ def train_pending(recipe: BuildRecipe, deadline: float) -> list[str]:
                 caller=recipe,
                 deadline=deadline,
             )
+        except DamagedProductError:
+            raise
         except TmgridError as error:
             problems += [f"tm_{name} waits for its training: {error}" for name in names]
     return problems

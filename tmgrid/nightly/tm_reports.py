@@ -12,7 +12,7 @@ from tmgrid.core.parallel import run_all
 from tmgrid.core.period import DAY
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import QUANTITIES
-from tmgrid.output.freshness import ExportFolder
+from tmgrid.output.freshness import ExportFolder, entry
 from tmgrid.storage.files import read_json, write_json
 from tmgrid.storage.records import digest
 from tmgrid.storage.store import Store
@@ -73,9 +73,9 @@ def update_reports(recipe: BuildRecipe, grid: Grid) -> None:
     for month in np.unique(months):
         page = f"reports/{recipe.layout.file_name(grid, 'models', stamp(month), 'html')}"
         signature, made = digest(names, store.records.revisions(month)), store.records.exports(month)
-        files = [page, page.replace(".html", ".csv")]
+        files = [page, page.replace(".html", ".csv"), page.replace("/", "/.").replace(".html", ".json")]
         if not all(folder.is_current(name, signature, made) for name in files):
             revisions = {day: store.records.day(day).get("revision", "") for day in days[months == month]}
             _write(recipe, grid, store, revisions, folder.path / page)
-            made |= dict.fromkeys(files, signature)
+            made |= {name: entry(signature, folder.path / name) for name in files}
             store.records.save(month, recipe.layout.work)

@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from tmgrid.core.layout import stamp
+from tmgrid.core.grid import Grid
+from tmgrid.core.layout import Layout, stamp
 from tmgrid.core.parallel import computed, run_all
-from tmgrid.core.period import DAY, day_of
+from tmgrid.core.period import DAY
+from tmgrid.core.time_axis import by_day
 from tmgrid.output.freshness import Batch, Export, ExportFolder, is_expired
 from tmgrid.output.means import daily_mean, monthly_mean, read_mean
 from tmgrid.output.product import Product
@@ -39,10 +41,15 @@ def _netcdf(product: Product, folder: str, subject: str, when: str) -> Export:
     return Export(name, write_quickly, "netcdf" in product.output.formats)
 
 
+def daily_file_name(layout: Layout, grid: Grid, day: np.datetime64) -> str:
+    date = stamp(day.astype("M8[D]"))
+    return f"tm/{date[:4]}/{layout.file_name(grid, 'tm', date, 'nc')}"
+
+
 def _daily_mean(product: Product, day: np.datetime64) -> Export:
     date = stamp(day.astype("M8[D]"))
     export = _netcdf(product, f"means/{date[:4]}", "mean", date)
-    return export._replace(write=lambda steps, path: write_quickly(daily_mean(steps), path))
+    return export._replace(write=lambda steps, path: write_quickly(daily_mean(steps, product.store.axis.step), path))
 
 
 def _read_day(product: Product, day: np.datetime64) -> xr.Dataset:
@@ -54,7 +61,10 @@ def day_batch(product: Product, day: np.datetime64, revision: str, newest: np.da
     """A day's files also change when the time axis grows within that day."""
     store, date = product.store, stamp(day.astype("M8[D]"))
     geotiffs = _pictures(product, "geotiff", f"geotiff/{date[:4]}", date, store.variables)
-    exports = [_netcdf(product, f"tm/{date[:4]}", "tm", date), _daily_mean(product, day), *geotiffs]
+    daily = Export(
+        daily_file_name(product.layout, product.grid, day), write_quickly, "netcdf" in product.output.formats
+    )
+    exports = [daily, _daily_mean(product, day), *geotiffs]
     steps = store.day_slice(day)
     extent = str(store.axis.first + steps.start * store.axis.step), str(store.axis.step), steps.stop - steps.start
     signature = digest(revision, extent, store.variables)
@@ -65,7 +75,7 @@ class Exporter:
     def __init__(self, product: Product) -> None:
         self._product, self._store, self._records = product, product.store, product.store.records
         self._folder = ExportFolder(product.layout.folder(product.grid), product.layout.work)
-        self._newest = product.store.times[-1]
+        self._newest = product.store.latest()
 
     def _revision(self, day: np.datetime64) -> str:
         return self._records.day(day).get("revision", "")
@@ -81,16 +91,23 @@ class Exporter:
             *_pictures(product, "png", "maps", "latest", MAPPED),
         ]
         signature = digest(self._revision(self._newest), str(self._newest), variables)
-        return Batch(
-            exports, signature, lambda: computed(self._store.day(day_of(self._newest)).isel(time=slice(-1, None)))
-        )
+        return Batch(exports, signature, partial(self._read_steps, np.array([self._newest])))
+
+    def _read_steps(self, times: np.ndarray) -> xr.Dataset:
+        days = [self._store.day(day).sel(time=steps.astype("M8[ns]")) for day, steps in by_day(times).items()]
+        steps = xr.concat(days, "time", data_vars="minimal", coords="minimal", compat="override")
+        return computed(steps) if steps.nbytes < _LOADED_AT_ONCE else steps
 
     def _mean_of(self, day: np.datetime64) -> xr.Dataset:
         """From its file where that is current, which is far less to read than the day."""
         name, batch = _daily_mean(self._product, day).name, self._day(day)
-        if self._folder.is_current(name, batch.signature, self._records.exports(day)):
+        made = self._records.exports(day)
+        if self._folder.is_damaged(name, made):
+            self._folder.discard_damaged(made, read=[name])
+            self._folder.refresh(batch, made)
+        if self._folder.is_current(name, batch.signature, made):
             return read_mean(self._folder.path / name, self._store.variables).assign_attrs(self._store.attrs)
-        return daily_mean(batch.read())
+        return daily_mean(batch.read(), self._store.axis.step)
 
     def _month(self, month: np.datetime64, days: np.ndarray) -> Batch:
         product, when = self._product, stamp(month)
@@ -98,8 +115,8 @@ class Exporter:
             _netcdf(product, f"means/{when[:4]}", "mean", when),
             *_pictures(product, "png", "maps", when, MAPPED),
         ]
-        signature = digest(self._records.revisions(month), self._store.variables)
-        read = partial(monthly_mean, month, map(self._mean_of, days))
+        signature = digest(self._records.revisions(month), self._store.variables, str(self._store.axis.step))
+        read = partial(monthly_mean, month, map(self._mean_of, days), self._store.axis.step)
         return Batch(exports, signature, read, is_expired(product.output, month + 1, self._newest))
 
     def _month_signature(self, month: np.datetime64, days: np.ndarray) -> str:

@@ -1,7 +1,10 @@
-"""The one rule for exports: a file is made again when it is absent, or its signature is not the recorded one."""
+"""The one rule for exports: a file is made again when it is absent, or its signature is not the recorded one.
+
+One that fails its checksum is removed, and so is absent.
+"""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +13,7 @@ import numpy as np
 
 from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import Output
-from tmgrid.storage.files import atomic_path
+from tmgrid.storage.files import atomic_path, file_checksum, is_intact
 
 
 class Export(NamedTuple):
@@ -33,8 +36,18 @@ def is_expired(output: Output, end: np.datetime64, newest: np.datetime64) -> boo
     return output.keep is not None and bool(end <= day_of(newest) + DAY - np.timedelta64(output.keep, "m"))
 
 
+def entry(signature: str, path: Path) -> str:
+    """What is recorded of an export that has just been written."""
+    return f"{signature} {file_checksum(path)}"
+
+
+def exports_of(made: Iterable[str], periods: Collection[str]) -> list[str]:
+    """Those whose names end in one of these stamps."""
+    return [name for name in made if name.rpartition(".")[0].rpartition("_")[2] in periods]
+
+
 class ExportFolder:
-    """`made` is always the signature of each export by name, and is brought up to date for the caller to save."""
+    """`made` is always the `entry` of each export by name, and is brought up to date for the caller to save."""
 
     def __init__(self, path: Path, scratch: Path) -> None:
         self.path, self._scratch = path, scratch
@@ -48,7 +61,25 @@ class ExportFolder:
         return file in self._listing(folder) or (self.path / name).exists()
 
     def is_current(self, name: str, signature: str, made: Mapping[str, str]) -> bool:
-        return made.get(name) == signature and self.has(name)
+        return made.get(name, "").partition(" ")[0] == signature and self.has(name)
+
+    def is_damaged(self, name: str, made: Mapping[str, str], *, read: bool = True) -> bool:
+        """Whether a file is there, but is not the one that was written. Without `read`, only its size is compared."""
+        path, checksum = self.path / name, made.get(name, "").partition(" ")[2]
+        return bool(checksum) and not is_intact(path, checksum, read=read) and path.exists()
+
+    def discard_damaged(self, made: Mapping[str, str], *, read: Collection[str]) -> list[str]:
+        """Remove the damaged files, and return their names. Only some are read, and the others measured."""
+        damaged = [name for name in made if self.is_damaged(name, made, read=name in read)]
+        for name in damaged:
+            (self.path / name).unlink()
+        self._listing.cache_clear()
+        return damaged
+
+    def remove(self, names: Iterable[str], made: dict[str, str]) -> None:
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+            made.pop(name, None)
 
     def refresh(self, batch: Batch, made: dict[str, str]) -> None:
         """Write what is absent or stale. Remove what has expired, or is stale in a format that is no longer wanted."""
@@ -59,7 +90,6 @@ class ExportFolder:
                     values = batch.read() if values is None else values
                     with atomic_path(self.path / export.name, self._scratch) as partial:
                         export.write(values, partial)
-                    made[export.name] = batch.signature
+                    made[export.name] = entry(batch.signature, self.path / export.name)
             elif batch.expired or not self.is_current(export.name, batch.signature, made):
-                (self.path / export.name).unlink(missing_ok=True)
-                made.pop(export.name, None)
+                self.remove([export.name], made)

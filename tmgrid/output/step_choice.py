@@ -12,33 +12,19 @@ from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.origin import Status, worst
 from tmgrid.core.recipe_errors import nearest
 from tmgrid.core.recipe_file import Section, from_arguments
+from tmgrid.storage.checked_dataset import open_checked
 from tmgrid.storage.zarr_files import open_dataset
-
-_GRID_LABEL = re.compile(r"\d+p\d+")
 
 
 class _When(Section):
     time: period.Moment
 
 
-def grid_folder(directory: Path, resolution: float | None) -> tuple[Path, float]:
-    """A grid's folder and its step in degrees; by default the finest. `directory` may be that folder itself."""
-    directory = directory.absolute()
-    folders = [store.parent for store in (*directory.glob("*/tm.zarr"), *directory.glob("tm.zarr"))]
-    steps = {float(folder.name.replace("p", ".")): folder for folder in folders if _GRID_LABEL.fullmatch(folder.name)}
-    if not steps:
-        raise InputError(f"{directory}: holds no product; build it first")
-    step = min(steps) if resolution is None else round(resolution, 6)
-    if step not in steps:
-        raise RecipeError(f"{directory}: has the resolutions {sorted(steps)}, and not {step:g}")
-    return steps[step], step
-
-
 def open_holding(folder: Path, variable: str) -> xr.Dataset:
     """The grid's store that has a variable: its steps, or else its monthly accuracy."""
     known: list[str] = []
     for path in [folder / "tm.zarr", *folder.glob("accuracy.zarr")]:
-        store = open_dataset(path)
+        store = open_checked(path) if path.name == "tm.zarr" else open_dataset(path)
         known += [str(name) for name, array in store.data_vars.items() if {"lat", "lon"} <= set(array.dims)]
         if variable in known:
             return store

@@ -12,10 +12,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tmgrid.core.errors import TryLaterError
+from tmgrid.core.errors import RecipeError, TryLaterError
 from tmgrid.core.layout import Layout
 from tmgrid.storage.files import files_under, flush_folder, move, undo_replacements
 from tmgrid.storage.records import RECORDS
+
+_OUR_NAMES = ("index.html", ".work", ".accuracy", "calibration/models", "calibration/report.html")
+_OUR_TRACES = (f"{RECORDS}/last-run.json", f"{RECORDS}/catalogue.json", f"{RECORDS}/notes.json", f"*/{RECORDS}")
 
 
 def new_stage(layout: Layout) -> Path:
@@ -51,10 +54,27 @@ def commit(layout: Layout, stage: Path) -> None:
     _finish(layout)
 
 
+def _claim(layout: Layout) -> None:
+    """A first build takes over nothing that it would overwrite or clear away."""
+    directory = layout.directory
+    if any(any(directory.glob(trace)) for trace in (*_OUR_TRACES, "*p*/tm.zarr/status", "*p*/tm/*/*_tm_*p*.nc")):
+        return
+    taken = [name for name in _OUR_NAMES if (directory / name).exists() or (directory / name).is_symlink()]
+    if (directory / ".lock").exists() and (directory / ".lock").stat().st_size:
+        taken.append(".lock")
+    if taken:
+        raise RecipeError(
+            f"{directory}: is not yet a product's folder, and a build would replace its {', '.join(taken)}. Nothing "
+            "was changed. Move that away, or build into another folder with output.directory or --output."
+        )
+    layout.last_run.parent.mkdir(parents=True, exist_ok=True)
+    layout.last_run.touch()
+
+
 @contextmanager
 def exclusive(layout: Layout) -> Iterator[None]:
     """Hold the product's lock, having first mended whatever a killed run left."""
-    layout.directory.mkdir(parents=True, exist_ok=True)
+    _claim(layout)
     lock = FileLock(layout.directory / ".lock", timeout=0)
     try:
         lock.acquire()

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import ctypes
+import errno
 import json
 import os
 import shutil
@@ -12,7 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tmgrid.core.errors import InputError
+from isal.isal_zlib import crc32
+
+_SEAL = b'{"seal": "%08x", "content": '
+_SEAL_LENGTH = len(_SEAL % 0)
 
 
 def flush_to_disk(path: Path) -> None:
@@ -22,7 +26,14 @@ def flush_to_disk(path: Path) -> None:
 
 def move(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    source.replace(target)
+    try:
+        source.replace(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV or source.is_dir():
+            raise
+        with atomic_path(target) as partial:  # a link has led to another file system
+            shutil.copyfile(source, partial)
+        source.unlink()
 
 
 @contextmanager
@@ -85,8 +96,9 @@ def replace_folder(source: Path, target: Path) -> None:
 
 
 def undo_replacements(parent: Path) -> None:
-    """Mend any `replace_folder` in a folder that was killed halfway."""
-    for old in parent.glob(".*.zarr.old"):
+    """Mend any `replace_folder` in a folder that was killed halfway, also where its links lead."""
+    linked = [_set_aside(link.resolve()) for link in parent.glob("*") if link.is_symlink()]
+    for old in (*parent.glob(".*.zarr.old"), *filter(Path.exists, linked)):
         target = old.with_name(old.name[1:].removesuffix(".old"))
         if target.exists():
             shutil.rmtree(old)
@@ -104,17 +116,49 @@ def write_if_changed(target: Path, content: bytes, scratch: Path | None = None) 
             partial.write_bytes(content)
 
 
+def sealed_json(content: Any) -> bytes:
+    """JSON that starts with its own checksum, since a changed digit would otherwise still parse."""
+    body = json.dumps(content, sort_keys=True).encode() + b"}"
+    return _SEAL % crc32(body) + body
+
+
+def parse_json(text: bytes | None) -> dict[str, Any]:
+    """The content of JSON, sealed or not. Nothing if it is absent or damaged."""
+    try:
+        parsed = json.loads(text or b"{}")
+    except ValueError:
+        return {}
+    if not (text and isinstance(parsed, dict)):
+        return {}
+    if "seal" in parsed or "content" in parsed:
+        return parsed["content"] if text[:_SEAL_LENGTH] == _SEAL % crc32(text[_SEAL_LENGTH:]) else {}
+    return parsed
+
+
 def write_json(target: Path, content: Any, scratch: Path | None = None) -> None:
-    write_if_changed(target, json.dumps(content, sort_keys=True).encode(), scratch)
+    write_if_changed(target, sealed_json(content), scratch)
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """A file that tmgrid wrote, or nothing if it has not yet."""
+    """A file that tmgrid wrote. One that is damaged counts as not yet written, and so is made again."""
+    return parse_json(path.read_bytes()) if path.exists() else {}
+
+
+def file_checksum(path: Path) -> str:
+    """Its size and its CRC."""
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = crc32(block, checksum)
+        return f"{file.tell()}:{checksum:08x}"
+
+
+def is_intact(path: Path, checksum: str, *, read: bool = True) -> bool:
+    """Without `read`, only its size is compared."""
     try:
-        return json.loads(path.read_bytes()) if path.exists() else {}
-    except ValueError as error:
-        way = "restore it from a backup" if ".zarr" in str(path) else "delete it, and it will be made again"
-        raise InputError(f"{path}: the file is damaged ({error}); {way}") from error
+        return file_checksum(path) == checksum if read else checksum.startswith(f"{path.stat().st_size}:")
+    except FileNotFoundError:
+        return False
 
 
 def file_stamp(path: Path) -> str:

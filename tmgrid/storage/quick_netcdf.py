@@ -112,7 +112,10 @@ def read_quickly(path: Path, dimensions: Mapping[str, tuple[str, ...]]) -> xr.Da
         with h5py.File(path, locking=False) as file:
             check_format(path, {"tmgrid_format": np.squeeze(file.attrs["tmgrid_format"])})
             values = {name: _read(file, name) for name in dimensions if name.encode() in file.id}
-            values["time"] = values["time"].astype("M8[m]").astype("M8[ns]")
-    except (OSError, KeyError) as error:
+            for name in values.keys() & {"time", "time_bounds"}:
+                values[name] = values[name].astype("M8[m]").astype("M8[ns]")
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        if isinstance(error, PermissionError):
+            raise
         raise DamagedProductError(f"{path}: the file is damaged ({error})") from error
     return xr.Dataset({name: xr.Variable(dimensions[name], each, fastpath=True) for name, each in values.items()})

@@ -1,7 +1,6 @@
 """What each day of a product was made from, and which exports exist: one small JSON file a month."""
 
 import hashlib
-import json
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,19 +8,26 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from tmgrid.storage.files import read_json, write_json
+from tmgrid.storage.committed import committed_bytes
+from tmgrid.storage.files import parse_json, sealed_json, write_json
 
 RECORDS = ".records"
+MANIFEST = f"{RECORDS}/store.json"
+UNKNOWN = -1  # the checksum of a tile that nothing vouches for
 
 
 class DayRecord(TypedDict, total=False):
     revision: str  # changes with the stored values
     checksums: dict[str, list[int]]  # for each variable, one for each of the store's tiles
+    origin: dict[
+        str, list[Any]
+    ]  # `time` in minutes since 1970, and each variable of the origin, at the steps with data
     sources: dict[str, list[int]]  # the steps, in minutes since 1970, that each input gave
     inputs: dict[str, tuple[str, list[int]]]  # for each file that was considered, its stamp and its steps
     quantities: list[str]  # those that tmgrid knew when it integrated the day
     models: dict[str, str]  # the digest of each Tm model whose values the day holds
     stations: str  # in the records of station series, a digest of the stations
+    file: str  # in those records, the checksum of the day's file
 
 
 def digest(*parts: object) -> str:
@@ -39,8 +45,22 @@ class Records:
     def _month(self, when: np.datetime64 | str) -> dict[str, Any]:
         month = str(when)[:7]
         if month not in self._months:
-            self._months.setdefault(month, {"days": {}, "exports": {}} | read_json(self.folder / f"{month}.json"))
+            self._months.setdefault(month, {"days": {}, "exports": {}} | self._read(f"{RECORDS}/{month}.json"))
         return self._months[month]
+
+    def _read(self, name: str) -> dict[str, Any]:
+        return parse_json(committed_bytes(self.folder.parent, name))
+
+    def manifest(self) -> dict[str, Any]:
+        """What `Store.manifest_file` last said of the store beside these records."""
+        return self._read(MANIFEST)
+
+    def months(self) -> list[str]:
+        """Those that have a file, or have been asked for."""
+        return sorted({path.stem for path in self.folder.glob("[0-9]*.json")} | self._months.keys() - {"latest"})
+
+    def days(self) -> np.ndarray:
+        return np.array([date for month in self.months() for date in sorted(self._month(month)["days"])], "M8[m]")
 
     def clear(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -51,8 +71,11 @@ class Records:
     def set_day(self, day: np.datetime64, record: DayRecord) -> None:
         self._month(day)["days"][str(day)[:10]] = record
 
+    def forget_day(self, day: np.datetime64) -> None:
+        self._month(day)["days"].pop(str(day)[:10], None)
+
     def exports(self, when: np.datetime64 | str) -> dict[str, str]:
-        """The signature of each export made in the month of `when`, or of those called "latest". Edit it in place."""
+        """The signature and checksum of each export of the month of `when`, or of "latest". Edit it in place."""
         return self._month(when)["exports"]
 
     def revisions(self, month: np.datetime64) -> str:
@@ -63,7 +86,7 @@ class Records:
     def files(self, days: Iterable[np.datetime64]) -> Iterator[tuple[str, bytes]]:
         """The name and content of the file of each of these days' months, for a commit."""
         for month in {str(day)[:7] for day in days}:
-            yield f"{RECORDS}/{month}.json", json.dumps(self._month(month), sort_keys=True).encode()
+            yield f"{RECORDS}/{month}.json", sealed_json(self._month(month))
 
     def save(self, when: np.datetime64 | str, scratch: Path) -> None:
         write_json(self.folder / f"{str(when)[:7]}.json", self._month(when), scratch)

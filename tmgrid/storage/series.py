@@ -12,10 +12,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from tmgrid.core.errors import DamagedProductError
 from tmgrid.core.layout import stamp
 from tmgrid.core.origin import rank
 from tmgrid.core.period import day_of
 from tmgrid.core.variables import ORIGIN, QUANTITIES, describe, missing_values
+from tmgrid.storage.committed import committed_path
+from tmgrid.storage.files import is_intact
 from tmgrid.storage.quick_netcdf import read_quickly, write_quickly
 from tmgrid.storage.records import Records, digest
 
@@ -119,20 +122,34 @@ def merge(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     return merged.assign_coords(station_heights(places.rename(columns={"station_name": "station"})).coords)
 
 
-def join_days(folder: Path, days: np.ndarray) -> xr.Dataset:
-    return merge([read_file(folder / series_name(day)) for day in days])
+def read_day(records: Records, day: np.datetime64) -> xr.Dataset:
+    """A day's file, held against the checksum in its record."""
+    path, checksum = committed_path(records.folder.parent, series_name(day)), records.day(day).get("file")
+    if checksum and not is_intact(path, checksum):
+        raise DamagedProductError(f"{path}: the file is damaged (it fails its checksum)")
+    return read_file(path)
 
 
-def _files(folder: Path, days: np.ndarray) -> Iterable[Path]:
+def join_days(records: Records, days: np.ndarray) -> xr.Dataset:
+    return merge([read_day(records, day) for day in days])
+
+
+def has_current_join(records: Records, month: np.datetime64, days: np.ndarray) -> bool:
+    """Whether the month's file is intact, and holds these days as they now are."""
+    signature, _, checksum = records.exports(month).get(month_name(month), "").partition(" ")
+    path = records.folder.parent / month_name(month)
+    return signature == month_signature(records, month, days) and is_intact(path, checksum)
+
+
+def _files(folder: Path, days: np.ndarray) -> Iterable[xr.Dataset]:
     records, held = Records(folder), series_days(folder)
     months, wanted = held.astype("M8[M]"), np.isin(held, days)
     for month in np.unique(months[wanted]):
-        joined, within = folder / month_name(month), months == month
-        is_current = records.exports(month).get(month_name(month)) == month_signature(records, month, held[within])
-        if is_current and joined.exists() and (wanted & within).sum() > 3:
-            yield joined
+        within = months == month
+        if (wanted & within).sum() > 3 and has_current_join(records, month, held[within]):
+            yield read_file(folder / month_name(month))
         else:
-            yield from (folder / series_name(day) for day in held[wanted & within])
+            yield from (read_day(records, day) for day in held[wanted & within])
 
 
 def read_series(folder: Path, stations: pd.DataFrame, days: Iterable[np.datetime64] | None = None) -> xr.Dataset:
@@ -140,8 +157,7 @@ def read_series(folder: Path, stations: pd.DataFrame, days: Iterable[np.datetime
     days = series_days(folder) if days is None else np.array(list(days), "M8[m]")
     wanted = place_keys(stations)
     parts = [_at_stations(empty_series(days[:0], len(wanted)).variables, np.arange(len(wanted)))]
-    for path in _files(folder, days):
-        series = read_file(path)
+    for series in _files(folder, days):
         parts.append(_at_stations(series.variables, pd.Index(place_keys(series)).get_indexer(wanted)))
     joined = xr.Dataset(
         {name: (_DIMENSIONS[name], np.concatenate([part[name] for part in parts])) for name in parts[0]}

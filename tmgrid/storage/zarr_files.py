@@ -16,15 +16,16 @@ import zarr
 from numcodecs import Blosc
 from zarr.storage import MemoryStore, StorePath
 
-from tmgrid.core.errors import InputError
+from tmgrid.core.errors import DamagedProductError, InputError
 from tmgrid.core.variables import GRIDDED
-from tmgrid.storage.files import read_json, replace_folder, write_files
+from tmgrid.storage.files import file_checksum, is_intact, read_json, replace_folder, write_files, write_json
 from tmgrid.storage.metadata import TIME_ENCODING, WGS84, check_format, encode_times, with_cf
 
 _CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
+_CHECKSUMS = ".checksums.json"
 
 
-def _plain(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+def plain_attrs(attrs: Mapping[Any, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(attrs, default=lambda value: value.tolist()))
 
 
@@ -48,7 +49,7 @@ class ZarrFiles:
             chunks=chunks or like.shape,
             dtype=np.int32 if is_time else like.dtype,
             fill_value=np.nan if has_gaps else None,
-            attributes=_plain(attrs),
+            attributes=plain_attrs(attrs),
             compressors=_CODEC,
             zarr_format=2,
             config={"write_empty_chunks": True},
@@ -59,7 +60,7 @@ class ZarrFiles:
         self.add_array(name, variable, chunks)[...] = values
 
     def consolidate(self, attrs: Mapping[Any, Any]) -> None:
-        zarr.open_group(self._content, zarr_format=2).update_attributes(_plain(attrs))
+        zarr.open_group(self._content, zarr_format=2).update_attributes(plain_attrs(attrs))
         zarr.consolidate_metadata(self._content, zarr_format=2)
 
     def files(self) -> dict[str, bytes]:
@@ -88,11 +89,21 @@ def open_dataset(path: Path) -> xr.Dataset:
     """A store, opened lazily."""
     if not path.exists():
         raise InputError(f"{path}: does not exist; build it first")
+    if not is_whole(path):
+        raise DamagedProductError(f"{path}: the store is damaged")
     check_format(path, read_json(path / ".zattrs"))
     dataset = xr.open_zarr(path, consolidated=True)
     for variable in dataset.variables.values():
         variable.attrs.pop("_CRS", None)  # `to_netcdf` cannot write it
     return dataset
+
+
+def is_whole(path: Path) -> bool:
+    """Whether a store that `write_zarr` wrote still has the very files that it was given."""
+    checksums = read_json(path / _CHECKSUMS)
+    if not checksums:  # as the first release wrote it
+        return all(read_json(path / name) for name in (".zmetadata", ".zattrs")) and not (path / _CHECKSUMS).exists()
+    return all(is_intact(path / name, checksum) for name, checksum in checksums.items())
 
 
 def write_zarr(dataset: xr.Dataset, path: Path, scratch: Path) -> None:
@@ -103,5 +114,7 @@ def write_zarr(dataset: xr.Dataset, path: Path, scratch: Path) -> None:
     store.consolidate(dataset.attrs)
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        write_files(Path(folder) / path.name, store.files().items())
-        replace_folder(Path(folder) / path.name, path)
+        new, files = Path(folder) / path.name, store.files()
+        write_files(new, files.items())
+        write_json(new / _CHECKSUMS, {name: file_checksum(new / name) for name in files})
+        replace_folder(new, path.resolve())

@@ -1,0 +1,28 @@
+"""Gathering what a product's index page shows."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tmgrid.core.layout import Layout
+from tmgrid.output.index_page import Section, render_index
+from tmgrid.storage.files import write_if_changed
+from tmgrid.storage.store import Store
+
+
+def _found(directory: Path, pattern: str) -> list[str]:
+    return [path.relative_to(directory).as_posix() for path in sorted(directory.glob(pattern))]
+
+
+def _section(directory: Path, store: Store) -> Section:
+    label = store.path.parent.name
+    maps = _found(directory, f"{label}/maps/*_latest.png") + _found(directory, f"{label}/maps/*_accuracy_*.png")[-1:]
+    reports = _found(directory, f"{label}/reports/[!.]*.html")[-1:] + _found(directory, "calibration/report.html")
+    links = _found(directory, f"{label}/latest/*") + reports
+    return Section(f"{float(label.replace('p', '.')):g}° grid", store.times, store.status, maps, links)
+
+
+def write_index(layout: Layout, stores: Sequence[Store]) -> None:
+    attrs = stores[0].attrs
+    name = attrs["name"] + " (simulated)" * ("simulated" in attrs)
+    page = render_index(name, attrs["attribution"], [_section(layout.directory, store) for store in stores])
+    write_if_changed(layout.directory / "index.html", page, layout.work)
