@@ -37,7 +37,8 @@ def assert_same_product(output, other):
     """The same files, and the same coordinates and values in every store and NetCDF file."""
     for folder in output, other:
         assert not (folder / ".work").exists()
-    assert {path.relative_to(output) for path in stamps(output)} == {path.relative_to(other) for path in stamps(other)}
+    names, other_names = ({path.relative_to(folder) for path in stamps(folder)} for folder in (output, other))
+    assert names == other_names, names ^ other_names
     assert _datasets(output)
     for name in _datasets(output):
         engine = "zarr" if name.suffix == ".zarr" else "netcdf4"

@@ -36,13 +36,14 @@ def _coverage(store: Store | None) -> dict[str, Any]:
     status = store.status if store else np.empty(0, np.int8)
     summary: dict[str, Any] = {state.name.lower(): int((status == state).sum()) for state in reversed(WORST_FIRST)}
     if not store:
-        return summary | {"first": None, "last": None, "step_minutes": None, "spans": {}, "variables": []}
+        return summary | {"first": None, "last": None, "step_minutes": None, "spans": {}, "lost": [], "variables": []}
     runs = {state.name.lower(): spans(store.times[status == state], store.axis.step) for state in reversed(WORST_FIRST)}
     return summary | {
         "first": str(store.times[0]),
         "last": str(store.times[-1]),
         "step_minutes": int(store.axis.step.astype(int)),
         "spans": {name: [[str(first), str(last)] for first, last in each] for name, each in runs.items()},
+        "lost": [[str(first), str(last)] for first, last in spans(store.lost_steps(), store.axis.step)],
         "variables": list(store.variables),
     }
 
