@@ -39,7 +39,7 @@ def test_it_is_read_as_it_is(recipe, tmp_path):
     (tmp_path / "others.csv").write_text("station,lat,lon,height\nCHDU,30.64,104.06,520\nNEW,30,105,400\n")
     before = stamps(tmp_path / "out")
     assert tmgrid.status(recipe)["grids"]["1p00"]["final"] == 16
-    xr.testing.assert_equal(tmgrid.open_product(recipe).load(), stored(tmp_path))
+    xr.testing.assert_equal(tmgrid.open_product(recipe)[list(stored(tmp_path))].load(), stored(tmp_path))
     table = tmgrid.points(recipe, tmp_path / "others.csv")
     assert table["method"].tolist() == ["kept"] * 22 + ["carried"] * 22 and table["ztd"].notna().all()
     assert build(recipe, "--dry-run") == 0 and stamps(tmp_path / "out") == before

@@ -81,7 +81,7 @@ def export_months(estimator: GridEstimator, store: Path, months: dict[str, dict[
         month = np.datetime64(key)
         signature = digest(record["model"], record["weather"], int(record["status"]))
         read = partial(_read_month, estimator, store, month, record["model"])
-        expired = is_expired(estimator.workspace.recipe.output, month + 1, estimator.store.times[-1])
+        expired = is_expired(estimator.workspace.recipe.output, month + 1, estimator.store.latest())
         batches.append(Batch(_exports(estimator, stamp(month)), signature, read, expired))
     _refresh(estimator, batches)
 

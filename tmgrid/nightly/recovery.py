@@ -49,7 +49,7 @@ def _height(recipe: BuildRecipe, grid: Grid, expected: int | None) -> np.ndarray
 
 def _exported_days(folder: Path, records: Records) -> dict[np.datetime64, Any]:
     """The frame of each daily file whose day has no record."""
-    days = {}
+    days: dict[np.datetime64, Any] = {}
     for path in folder.glob("tm/*/*_tm_*_" + "[0-9]" * 8 + ".nc"):
         date = path.stem[-8:]
         day = np.datetime64(f"{date[:4]}-{date[4:6]}-{date[6:]}", "m")
@@ -61,9 +61,8 @@ def _exported_days(folder: Path, records: Records) -> dict[np.datetime64, Any]:
 
 def _axis(manifest: dict[str, Any], times: np.ndarray) -> TimeAxis:
     """The manifest's, unless it has no place for some of these times."""
-    first, step = times.min(initial=np.datetime64("9999", "m")), DAY
-    if manifest:
-        first, step = min(first, np.datetime64(manifest["first"])), manifest["step"] * MINUTE
+    step = manifest["step"] * MINUTE if manifest else DAY
+    first = np.append(times, np.datetime64(manifest["first"])).min() if manifest else times.min()
     return TimeAxis(first, np.gcd.reduce([step // MINUTE, *(times - first) // MINUTE]) * MINUTE)
 
 
@@ -96,7 +95,9 @@ def recovered_store(recipe: BuildRecipe, grid: Grid) -> Store | None:
     exported = _exported_days(path.parent, records)
     if not (manifest or exported):
         return None
-    origins = [records.day(day)["origin"] for day in records.days() if "origin" in records.day(day)]
+    origins: list[dict[str, Any]] = [
+        records.day(day)["origin"] for day in records.days() if "origin" in records.day(day)
+    ]
     origins += map(_exported_origin, exported.values())
     steps = [np.array(origin["time"]).astype("M8[m]") for origin in origins]
     axis = _axis(manifest, np.concatenate([np.empty(0, "M8[m]"), *steps]))

@@ -23,7 +23,8 @@ class RunLog:
         self._layout = layout
         checked = read_json(layout.last_run).get("checked")
         self.checked = np.datetime64(checked) if checked else None
-        self._run = {"started": str(clock.now()), "ended": None, "outcome": "unfinished", "exit_status": None}
+        self._run: dict[str, Any] = {"started": str(clock.now()), "outcome": "unfinished"}
+        self._run |= {"ended": None, "exit_status": None}
         self._save([])
 
     def _save(self, problems: Sequence[str]) -> None:

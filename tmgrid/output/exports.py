@@ -13,14 +13,13 @@ from tmgrid.core.layout import Layout, stamp
 from tmgrid.core.parallel import computed, run_all
 from tmgrid.core.period import DAY
 from tmgrid.core.time_axis import by_day
-from tmgrid.output.freshness import Batch, Export, ExportFolder, is_expired
+from tmgrid.output.freshness import CHECKED, Batch, Export, ExportFolder, is_expired
 from tmgrid.output.means import daily_mean, monthly_mean, read_mean
 from tmgrid.output.product import Product
 from tmgrid.storage.quick_netcdf import write_quickly
 from tmgrid.storage.records import digest
 
 MAPPED = ("tm", "ztd", "pwv")
-_CHECKED = "checked"  # among a month's exports: its signature when all of them were last found right
 _LOADED_AT_ONCE = 200 * 2**20  # bytes; a larger day is read a variable at a time
 
 
@@ -131,11 +130,11 @@ class Exporter:
     def _refresh_month(self, month: np.datetime64, days: np.ndarray) -> None:
         made, signature = self._records.exports(month), self._month_signature(month, days)
         # Going through the days of every month would make a night as slow as the product is old.
-        if made.get(_CHECKED) == signature and all(map(self._folder.has, made.keys() - {_CHECKED})):
+        if made.get(CHECKED) == signature and all(map(self._folder.has, made.keys() - {CHECKED})):
             return
         run_all([partial(self._folder.refresh, self._day(day), made) for day in days])
         self._folder.refresh(self._month(month, days), made)
-        made[_CHECKED] = signature
+        made[CHECKED] = signature
         self._records.save(month, self._product.layout.work)
 
     def refresh_latest(self) -> None:

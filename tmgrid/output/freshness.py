@@ -15,6 +15,8 @@ from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import Output
 from tmgrid.storage.files import atomic_path, file_checksum, is_intact
 
+CHECKED = "checked"  # among a month's exports: its signature when all of them were last found right
+
 
 class Export(NamedTuple):
     name: str  # within the folder
@@ -80,6 +82,7 @@ class ExportFolder:
         for name in names:
             (self.path / name).unlink(missing_ok=True)
             made.pop(name, None)
+            made.pop(CHECKED, None)
 
     def refresh(self, batch: Batch, made: dict[str, str]) -> None:
         """Write what is absent or stale. Remove what has expired, or is stale in a format that is no longer wanted."""

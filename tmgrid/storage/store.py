@@ -128,16 +128,14 @@ class Store:
         return store
 
     @classmethod
+    def _open_once(cls, path: Path) -> Self | None:
+        with damage_named(f"{path}: the store"):
+            return cls._read_frame(path) if any(path.glob("*")) else None
+
+    @classmethod
     def open(cls, path: Path) -> Self | None:
         """The store as last committed, with its frame held against the manifest. None if there is no store."""
-
-        def read() -> Self | None:
-            if not any(path.glob("*")):
-                return None
-            with damage_named(f"{path}: the store"):
-                return cls._read_frame(path)
-
-        return read_consistently(path.parent.parent, read)
+        return read_consistently(path.parent.parent, partial(cls._open_once, path))
 
     @cached_property
     def times(self) -> np.ndarray:
