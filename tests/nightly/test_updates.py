@@ -126,7 +126,7 @@ def test_a_file_for_each_hour_keeps_few_open(tmp_path):
 def test_a_checked_month_follows_the_recipe_and_the_disk(tmp_path):
     def days_exported(**output):
         assert build(write_recipe(tmp_path, output={"directory": "out"} | output)) == 0
-        return sorted(path.name[-6:] for path in (tmp_path / "out/1p00").glob("[tg]*/2020/*_tm_*"))
+        return sorted(path.name[-6:] for path in (tmp_path / "out/1p00").glob("[tg]*/2020/*_tm_1p00*"))
 
     put(tmp_path, "a.nc", "2020-01-30", 12, "6h")
     assert days_exported(formats=["netcdf"]) == ["130.nc", "131.nc", "201.nc"]
