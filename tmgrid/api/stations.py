@@ -15,7 +15,6 @@ from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.table_options import TableOptions
-from tmgrid.sources.met import READINGS
 from tmgrid.sources.tables.reader import TableSource, read_places
 from tmgrid.stations.ground import ground_heights
 from tmgrid.stations.points import points_table
@@ -23,6 +22,7 @@ from tmgrid.stations.product_readings import from_product
 from tmgrid.stations.readings import Epochs
 from tmgrid.stations.series import METHOD_NAMES
 from tmgrid.stations.tables import words
+from tmgrid.stations.water import PRODUCT_FIELDS
 from tmgrid.storage.committed import read_consistently
 from tmgrid.storage.identity import check_comparable, load_recipe_or_folder
 from tmgrid.storage.series import series_days
@@ -48,7 +48,7 @@ class WeatherSource:
 
     def at(self, epochs: Epochs, max_gap: np.timedelta64) -> dict[str, Any]:
         """The weather at GNSS epochs, and how it was read."""
-        read = partial(from_product, self.recipe, epochs, max_gap, ("tm", "zwd", *READINGS))
+        read = partial(from_product, self.recipe, epochs, max_gap, PRODUCT_FIELDS)
         fields = read_consistently(self.recipe.layout.directory, read)
         if np.isnan(fields["tm"]).all():
             log.warning("%s: its product covers none of the epochs, so it gives no Tm", self.recipe.path)

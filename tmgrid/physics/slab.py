@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, LAPSE_RATE, STANDARD_GRAVITY, VAPOUR_GAS_CONSTANT
+from tmgrid.physics.constants import (
+    DRY_GAS_CONSTANT,
+    EPSILON,
+    GRAVITY_FALL,
+    LAPSE_RATE,
+    STANDARD_GRAVITY,
+    VAPOUR_GAS_CONSTANT,
+)
 
 FARTHEST = 2000.0
 _SCALE_HEIGHTS = (500.0, 8000.0)
@@ -17,14 +24,6 @@ _DOWNWARD_SHARE = 0.2  # below the ground a weather model keeps nearly the same 
 _TM_MEMORY = 2000.0  # Tm leaves the surface at its own slope, and over this height takes on the usual one
 _TM_LAPSE_RATE = 0.0055
 
-# RMS error against full integration, from `python -m benchmarks.carrying`.
-_DISTANCES = (0, 250, 500, 1000, 1500, 2000)
-_ERRORS = {
-    "tm": (0, 0.05, 0.16, 0.71, 1.30, 1.89),
-    "ztd": (0, 0.0005, 0.0015, 0.0053, 0.0091, 0.0114),
-    "ps": (0, 0.09, 0.20, 0.67, 1.29, 1.96),
-}
-
 
 class Air(NamedTuple):
     tm: np.ndarray
@@ -32,6 +31,16 @@ class Air(NamedTuple):
     ts: np.ndarray
     es: np.ndarray
     ps: np.ndarray
+
+
+class Layers(NamedTuple):
+    """A column's rates of change with height, and how far below and above it they were taken."""
+
+    tm_lapse: np.ndarray
+    zhd_scale: np.ndarray
+    zwd_scale: np.ndarray
+    below: np.ndarray
+    above: np.ndarray
 
 
 def carry_pressure(ps: np.ndarray, virtual_temperature: np.ndarray, rise: np.ndarray) -> np.ndarray:
@@ -73,6 +82,27 @@ def carry(air: Air, rise: np.ndarray) -> Air:
     return Air(tm, air.pwv * remaining + added, ts, air.es * density_ratio * ts / air.ts, ps)
 
 
-def carrying_error(name: str, distance: np.ndarray) -> np.ndarray:
-    """The RMS error that carrying adds to `tm` (K), `ztd` (m) or `ps` (hPa)."""
-    return np.interp(distance, _DISTANCES, _ERRORS[name])
+def carry_by_layers(air: Air, layers: Layers, rise: np.ndarray) -> Air:
+    """As `carry`, with the slab bent so that it has the column's own rates. Where they are NaN, it stays as it is.
+
+    The slab starts with the right slopes, which `ts` and `es` give. So its correction grows with the square of the
+    rise, until twice as high as the rates were taken. Pressure's is linear, since it comes from the mean temperature.
+
+    Examples
+    --------
+    >>> air = Air(tm=280, pwv=30, ts=293, es=18, ps=1000)
+    >>> layers = Layers(tm_lapse=5, zhd_scale=8600, zwd_scale=1900, below=0, above=500)
+    >>> round(carry_by_layers(air, layers, 500).tm.item(), 1)
+    277.5
+    """
+    slab, low, high = (carry(air, offset) for offset in (rise, -layers.below, layers.above))
+    span = layers.below + layers.above
+    with np.errstate(all="ignore"):  # air without any water has no rates
+        tm_miss = low.tm - high.tm - span * layers.tm_lapse / 1000
+        water_miss = np.log(low.pwv / low.tm * high.tm / high.pwv) - span / layers.zwd_scale  # ZWD goes as PWV / Tm
+        pressure_miss = np.log(low.ps / high.ps) - span / layers.zhd_scale - span * GRAVITY_FALL
+    bend = np.clip(rise / layers.above, 0, 2) ** 2
+    tm = slab.tm + np.nan_to_num(tm_miss) * bend
+    pwv = slab.pwv * np.exp(np.nan_to_num(water_miss).clip(-1, 1) * bend) * tm / slab.tm
+    ps = slab.ps * np.exp(np.nan_to_num(pressure_miss) * rise / span)
+    return slab._replace(tm=tm, pwv=np.minimum(pwv, np.maximum(air.pwv, slab.pwv)), ps=ps)

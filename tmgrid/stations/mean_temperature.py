@@ -9,7 +9,6 @@ import pandas as pd
 from tmgrid.core.errors import TmgridError
 from tmgrid.models.tm.files import load_model
 from tmgrid.models.tm.model import TmModel
-from tmgrid.physics.slab import carrying_error
 from tmgrid.stations.reasons import NO_POSITION, NO_PRESSURE, NO_TEMPERATURE, Reasons
 from tmgrid.stations.tables import words
 
@@ -54,7 +53,7 @@ def mean_temperature(
 ) -> MeanTemperature:
     """A model that is named comes before the table's own Tm. Rows that get none are added to `reasons`."""
     tm = MeanTemperature(len(inputs))
-    tm.fill("product", product["tm"], np.hypot(_PRODUCT_SIGMA, carrying_error("tm", product["carried"])))
+    tm.fill("product", product["tm"], np.hypot(_PRODUCT_SIGMA, product["tm_carry_error"]))
     if model is None and "tm" in inputs:
         tm.fill("table", inputs["tm"].to_numpy(float), _PRODUCT_SIGMA)
     lacking = np.isnan(tm.values) & reasons.usable

@@ -9,13 +9,13 @@ from tmgrid.core.errors import InputError
 from tmgrid.core.period import DAY, Period, day_of, now
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import COLUMN, SCREEN_LEVEL
-from tmgrid.physics.slab import carrying_error
+from tmgrid.integration.at_hand import finest_first
+from tmgrid.integration.carrying import CARRY_ERRORS
 from tmgrid.stations.accuracy import accuracy_columns
 from tmgrid.stations.product_readings import LONGEST_STEP, from_product
 from tmgrid.stations.readings import Epochs
 from tmgrid.stations.series import METHOD_NAMES, REASONS, station_series
 from tmgrid.stations.tables import log_reasons, rounded, with_inputs, words
-from tmgrid.storage.store import Store
 
 _EARLIEST, _LATEST = np.datetime64("1900", "m"), np.datetime64("2200", "m")
 _LEADING = ["station", "time", "lat", "lon", "height"]
@@ -23,22 +23,19 @@ _LEADING = ["station", "time", "lat", "lon", "height"]
 
 def _bounds(recipe: BuildRecipe, period: Period) -> tuple[np.datetime64, np.datetime64]:
     """The first and last moment asked for. Days such as -7d count back from the product's end, or from now."""
-    stores = [store for grid in recipe.grids if (store := Store.open(recipe.layout.store(grid)))]
-    end = max((store.times[-1] for store in stores if len(store.times)), default=now())
+    end = max((store.times[-1] for store in finest_first(recipe).values() if len(store.times)), default=now())
     first, last = period.bounds(min(end, now()))
     return _EARLIEST if first is None else max(first, _EARLIEST), _LATEST if period.end == "latest" else last
 
 
 def _table(recipe: BuildRecipe, rows: pd.DataFrame, epochs: Epochs, values: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """Columns that were added in later releases come last, for programs that read by position."""
-    usable = np.where(values["status"] != 0, values["carried"], np.nan)
     accuracy = accuracy_columns(recipe, epochs, values["status"])
     results = {name: values[name] for name in COLUMN} | {
         "status": values["status"],
         "method": words(values["method"], METHOD_NAMES),
         "height_carried": values["carried"],
-        "tm_carry_error": carrying_error("tm", usable),
-        "ztd_carry_error": carrying_error("ztd", usable),
+        **{name: values[name] for name in CARRY_ERRORS},
     }
     results |= {name: accuracy[name] for name in ("ztd_rms", "ztd_rms_basis") if name in accuracy}
     results |= {"reason": words(values["reason"], REASONS), "lead": values["lead"]} | accuracy
@@ -70,7 +67,9 @@ def _at_given_times(recipe: BuildRecipe, rows: pd.DataFrame, period: Period) -> 
         raise InputError(f"the table of stations has no time from {first} to {last}")
     epochs = Epochs.of(rows)
     rows = rows[_LEADING + [name for name in rows if name not in _LEADING]]
-    return _table(recipe, rows, epochs, from_product(recipe, epochs, LONGEST_STEP, COLUMN | SCREEN_LEVEL))
+    return _table(
+        recipe, rows, epochs, from_product(recipe, epochs, LONGEST_STEP, [*COLUMN, *SCREEN_LEVEL, *CARRY_ERRORS])
+    )
 
 
 def points_table(recipe: BuildRecipe, stations: pd.DataFrame, period: Period) -> pd.DataFrame:

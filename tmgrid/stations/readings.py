@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tmgrid.core.errors import InputError
+from tmgrid.physics.carrying_error import pressure_error
 from tmgrid.physics.constants import LAPSE_RATE
 from tmgrid.physics.humidity import saturation_over_water
-from tmgrid.physics.slab import carry_pressure, carrying_error
+from tmgrid.physics.slab import carry_pressure
 from tmgrid.sources.met import READINGS
 from tmgrid.stations.interpolate import interpolate, station_clock
 from tmgrid.stations.weather_stations import FARTHEST_HEIGHT, readings_for
@@ -63,5 +64,5 @@ def from_readings(
             f"{epochs.sites['station'][epochs.site[far][0]]}: its barometer is said to be {abs(rise[far][0]):,.0f} m "
             f"from the antenna's height; the limit is {FARTHEST_HEIGHT:.0f} m"
         )
-    error = np.hypot(_PRESSURE_GRADIENT * at["distance"], carrying_error("ps", np.abs(rise)))
+    error = np.hypot(_PRESSURE_GRADIENT * at["distance"], pressure_error(np.abs(rise)))
     return _carried(at, rise) | {"distance": at["distance"], "ps_error": error}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tmgrid.physics.slab import carrying_error
+from tmgrid.physics.carrying_error import pressure_error
 from tmgrid.sources.gnss.delays import DELAY_PER_HPA
 from tmgrid.stations.barometer import Fault, check_pressure, shared_dips, usual_pressure
 from tmgrid.stations.interpolate import station_clock
@@ -30,7 +30,7 @@ def screen_pressure(
     lat, height = (epochs.sites[name].to_numpy() for name in ("lat", "height"))
     fault = check_pressure(site=epochs.site, times=epochs.times, ps=ps, ztd=ztd, lat=lat, height=height)
     alone, excess = np.isnan(product["ps"]), ps - product["ps"]
-    differs = np.abs(excess) > _FROM_PRODUCT + 3 * carrying_error("ps", product["carried"])
+    differs = np.abs(excess) > _FROM_PRODUCT + 3 * pressure_error(product["carried"])
     rows, clock = _in_order(epochs, reasons.usable & ~np.isnan(excess))
     if differs[rows].any():
         ztd_excess = zwd - product["zwd"] + DELAY_PER_HPA * excess

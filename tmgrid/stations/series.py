@@ -11,10 +11,11 @@ from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.time_axis import distinct
+from tmgrid.integration.at_hand import finest_first
+from tmgrid.integration.carrying import CARRY_ERRORS, Carrier
 from tmgrid.physics.slab import FARTHEST
 from tmgrid.stations.integrate import from_weather
-from tmgrid.stations.stored import Carrier
-from tmgrid.storage.series import SERIES, empty_series, on_steps, read_series, series_days
+from tmgrid.storage.series import SERIES, as_series, empty_series, on_steps, read_series, series_days, station_heights
 from tmgrid.storage.store import Store
 
 
@@ -65,14 +66,19 @@ def _integrated(
     return from_weather(recipe, store, stations, np.setdiff1d(days, _complete_days(kept, store), assume_unique=True))
 
 
+def _carried(carrier: Carrier, times: np.ndarray) -> xr.Dataset:
+    values = carrier.read(times).rename(target="station")
+    return as_series(values).assign({name: values.sel(quantity=name).variable for name in CARRY_ERRORS})
+
+
 def _offer(series: xr.Dataset, part: xr.Dataset, method: Method, distance: np.ndarray | float = 0.0) -> None:
     """Take the part's values where the series has none, or worse ones."""
     if not part.sizes["time"]:
         return
     aligned = on_steps(part, _times(series))
     better = rank_of(aligned) > rank_of(series)
-    for name, values in aligned.data_vars.items():
-        np.copyto(series[name].values, values.values, where=better)
+    for name, values in {**dict.fromkeys(CARRY_ERRORS, 0), **aligned.data_vars.variables}.items():
+        np.copyto(series[name].values, np.asarray(values), where=better)
     series["method"].values[better] = method
     too_far = (
         (method == Method.CARRIED) & (series["status"].values == 0) & np.isin(_times(series), _times(part))[:, None]
@@ -92,10 +98,10 @@ def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray
     """Every step that there is on some days, given as midnights. Nothing is downloaded or written.
 
     Beside the quantities and their origin, the series has each value's `method`, and how far it was `carried` in
-    metres. Where there is no value it has the `reason`, and the distance if that was too far.
+    metres, with the errors of that. Where there is no value it has the `reason`, and the distance if that was too far.
     """
-    found = (Store.open(recipe.layout.store(grid)) for grid in sorted(recipe.grids, key=lambda grid: grid.step))
-    stores = [store for store in found if store]
+    by_step = finest_first(recipe)
+    stores = list(by_step.values())
     kept = read_series(recipe.layout.stations, stations, days)
     integrated = _integrated(recipe, stations, days, kept, next(iter(stores), None))
     stored = [store.times[np.isin(day_of(store.times), np.intersect1d(store.days(), days))] for store in stores]
@@ -103,15 +109,16 @@ def station_series(recipe: BuildRecipe, stations: pd.DataFrame, days: np.ndarray
 
     series = empty_series(times, len(stations))
     series["method"] = SERIES, np.zeros(series["status"].shape, np.int8)
-    series["carried"] = SERIES, np.full(series["status"].shape, np.nan, np.float32)
+    for name in "carried", *CARRY_ERRORS:
+        series[name] = SERIES, np.full(series["status"].shape, np.nan, np.float32)
     _offer(series, kept, Method.KEPT)
     _offer(series, integrated, Method.INTEGRATED)
     finer = np.zeros(len(times))  # a coarser grid serves only the steps that the finer ones lack
-    for store in stores:
-        carrier, merit = Carrier(store, stations), store.rank_at(times)
+    for step, store in by_step.items():
+        carrier, merit = Carrier(store, step, station_heights(stations)), store.rank_at(times)
         in_grid = rank_of(series)[:, np.isfinite(carrier.distance)]
         adds = (merit > finer) & (merit[:, None] > in_grid).any(axis=1)
         if adds.any():
-            _offer(series, carrier.read(times[adds]), Method.CARRIED, carrier.distance)
+            _offer(series, _carried(carrier, times[adds]), Method.CARRIED, carrier.distance)
         finer = np.maximum(finer, merit)
     return series.assign(reason=(SERIES, _reasons(series)))

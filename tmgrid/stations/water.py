@@ -12,9 +12,9 @@ from tmgrid.core.period import Duration
 from tmgrid.core.recipe import ConstantsName
 from tmgrid.core.recipe_file import Section
 from tmgrid.models.tm.model import TmModel
+from tmgrid.physics.carrying_error import pressure_error
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
-from tmgrid.physics.slab import carrying_error
 from tmgrid.sources.met import READINGS
 from tmgrid.sources.tables.units import vapour_pressure_of
 from tmgrid.stations.mean_temperature import mean_temperature
@@ -29,8 +29,10 @@ ProductReader = Callable[[Epochs, np.timedelta64], Fields]
 # Standard errors that are assumed, not measured here.
 _ZTD_SIGMA = 0.004  # m. A file's formal error leaves out orbits, antennas and mapping, so it can only raise this
 _PRODUCT_PS_SIGMA = 1.0  # hPa
+_SCREEN = {"ts": "t2m", "es": "e2m"}
 _SOURCES = ["", "table", "met", "product"]
 _TABLE, _MET, _PRODUCT = 1, 2, 3
+PRODUCT_FIELDS = ("tm", "zwd", *READINGS, "t2m", "e2m", "tm_carry_error")
 
 
 class PwvSettings(Section):
@@ -58,6 +60,9 @@ def _vapour_pressure(measured: Any, ts: np.ndarray) -> Any:
 
 def _weather(delays: pd.DataFrame, separate: Fields, product: Fields) -> tuple[Fields, Fields]:
     """`ps`, `ts` and `es`, and the source of each."""
+    if not np.isnan(product["t2m"]).all():  # the Tm models were fitted to readings at 2 m
+        at_screen = ~np.isnan(product["t2m"] + product["e2m"])
+        product = product | {name: np.where(at_screen, product[own], product[name]) for name, own in _SCREEN.items()}
     values: Fields = {}
     sources: Fields = {}
     for name in ("ps", "ts"):
@@ -69,7 +74,7 @@ def _weather(delays: pd.DataFrame, separate: Fields, product: Fields) -> tuple[F
 
 def _pressure_sigma(source: np.ndarray, separate: Fields, product: Fields, settings: PwvSettings) -> np.ndarray:
     of_met = np.hypot(settings.ps_sigma, separate.get("ps_error", 0))
-    of_product = np.hypot(_PRODUCT_PS_SIGMA, carrying_error("ps", product["carried"]))
+    of_product = np.hypot(_PRODUCT_PS_SIGMA, pressure_error(product["carried"]))
     return np.select([source == _MET, source == _PRODUCT], [of_met, of_product], settings.ps_sigma)
 
 
@@ -96,7 +101,7 @@ def pwv_table(
     """The tables are as their readers give them; `stations` may place the weather stations of `met`."""
     epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), Reasons(len(delays))
     unknown = np.broadcast_to(np.nan, len(delays))
-    modelled = product(epochs, max_gap) if product else dict.fromkeys(["tm", "zwd", "carried", *READINGS], unknown)
+    modelled = product(epochs, max_gap) if product else dict.fromkeys([*PRODUCT_FIELDS, "carried"], unknown)
     separate = {} if met is None else from_readings(epochs, met, stations, max_gap, settings.met_distance)
     weather, sources = _weather(delays, separate, modelled)
 
