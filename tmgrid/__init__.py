@@ -21,6 +21,7 @@ _EXPORTS = {
     "points": "tmgrid.api.stations",
     "pwv": "tmgrid.api.water",
     "draw_map": "tmgrid.api.maps",
+    "raster": "tmgrid.api.raster",
     "read_table": "tmgrid.sources.tables",
     "read_stations": "tmgrid.sources.tables",
     "read_delays": "tmgrid.sources.gnss",

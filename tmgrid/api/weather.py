@@ -9,14 +9,13 @@ import xarray as xr
 
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.grid import Grid, Region, check_size
-from tmgrid.core.parallel import computed
 from tmgrid.core.recipe import ConstantsName
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.core.source_recipe import BundledTerrain, TerrainFiles
 from tmgrid.core.variables import QUANTITIES, VARIABLES
-from tmgrid.integration.integrate import integrate_cube
+from tmgrid.integration.many_places import integrate_at
 from tmgrid.integration.overlap import one_cube
-from tmgrid.integration.targets import Targets, level_surface
+from tmgrid.integration.targets import level_surface
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.terrain import node_heights
 from tmgrid.sources.weather.catalogue import Catalogue
@@ -108,9 +107,22 @@ def _target_heights(height: float | xr.DataArray, cube: xr.Dataset) -> xr.DataAr
         return level_surface(cube, height)
     height = height.rename({name: name[:3] for name in ("latitude", "longitude") if name in height.coords})
     height = height.squeeze([name for name in ("time", "valid_time") if height.sizes.get(name) == 1], drop=True)
+    if height.dims == ("height",) and not {"lat", "lon"} & set(height.coords):
+        height = height + level_surface(cube, 0)
     if not {"lat", "lon"} <= set(height.coords) or "time" in height.dims:
         raise InputError("height: needs the coordinates lat and lon, and cannot change with time")
     return height.drop_vars("time", errors="ignore").compute()
+
+
+def _with_heights(dataset: xr.Dataset, height: xr.DataArray) -> xr.Dataset:
+    """Where a dimension is named `height`, heights that also vary from place to place are named `altitude`."""
+    attrs = {"units": "m", "long_name": "height above the geoid"}
+    if "height" not in height.dims:
+        return dataset.assign(height=(height.dims, height.values, attrs))
+    profile = height.isel({dim: 0 for dim in height.dims if dim != "height"}).variable
+    if (height.variable == profile).all():
+        return dataset.assign_coords(height=("height", profile.values, attrs))
+    return dataset.assign(altitude=(height.dims, height.values, attrs))
 
 
 def integrate(
@@ -124,7 +136,9 @@ def integrate(
         Temperature, humidity and geopotential on pressure levels, under any of the usual names.
     height : number or DataArray
         Metres above the geoid: a number, for the weather's own nodes, or an array with `lat` and `lon` coordinates,
-        for a grid or for stations. Places outside the weather get NaN; if all are, it is an error.
+        for a grid or for stations. An array along the one dimension `height` gives a profile at each node. Places
+        outside the weather get NaN; if all are, it is an error. Over 200,000 places are looked up in a table of
+        heights 25 m apart, which is far quicker, and within 0.1 mm of the delay.
     constants : the name of a set of refractivity constants
 
     Returns
@@ -143,12 +157,8 @@ def integrate(
         raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
     cube = one_cube(dataset_cubes(weather))
     height = _target_heights(height, cube)
-    targets = Targets({"places": height}, REFRACTIVITY[constants])
-    values = integrate_cube(cube, targets)
-    if not any(variable.chunks for variable in weather.variables.values()):
-        values = computed(values)
-    dataset = targets.select(values.reset_coords(drop=True), "places").to_dataset("quantity")
+    is_lazy = any(variable.chunks for variable in weather.variables.values())
+    dataset = integrate_at(cube, height, REFRACTIVITY[constants], lazy=is_lazy).to_dataset("quantity")
     for name, variable in dataset.data_vars.items():
         variable.attrs = QUANTITIES[str(name)].attrs
-    dataset["height"] = height.dims, height.values, {"units": "m", "long_name": "height above the geoid"}
-    return dataset.assign_attrs(refractivity_constants=constants)
+    return _with_heights(dataset, height).assign_attrs(refractivity_constants=constants)

@@ -20,6 +20,7 @@ COMMANDS = {
     "verify": "Check every stored day, and mend what can be mended.",
     "points": "Tm, delays and water vapour at stations' own positions and heights.",
     "pwv": "Turn GNSS zenith delays into precipitable water.",
+    "raster": "Delays, Tm and water vapour at each pixel of a DEM, for InSAR and GIS.",
     "soundings": "Integrate radiosonde files, a row per sounding.",
     "map": "Draw a variable at a step or for a month, with your own boundaries and stations.",
     "train": "Fit and evaluate the models of a training recipe.",

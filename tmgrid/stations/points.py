@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from tmgrid.core import period as clock
 from tmgrid.core.errors import InputError
-from tmgrid.core.period import DAY, Period, day_of, now
+from tmgrid.core.period import DAY, Period, day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import COLUMN, SCREEN_LEVEL
 from tmgrid.integration.at_hand import finest_first
@@ -23,8 +24,8 @@ _LEADING = ["station", "time", "lat", "lon", "height"]
 
 def _bounds(recipe: BuildRecipe, period: Period) -> tuple[np.datetime64, np.datetime64]:
     """The first and last moment asked for. Days such as -7d count back from the product's end, or from now."""
-    end = max((store.times[-1] for store in finest_first(recipe).values() if len(store.times)), default=now())
-    first, last = period.bounds(min(end, now()))
+    end = max((store.times[-1] for store in finest_first(recipe).values() if len(store.times)), default=clock.now())
+    first, last = period.bounds(min(end, clock.now()))
     return _EARLIEST if first is None else max(first, _EARLIEST), _LATEST if period.end == "latest" else last
 
 

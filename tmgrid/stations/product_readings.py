@@ -49,7 +49,7 @@ def _from_series(
         max_gap = max(max_gap, min(np.diff(times).min(), LONGEST_STEP))
     near = Neighbours.find(station_clock(site, times[step]), station_clock(epochs.site, epochs.times), max_gap)
     samples = {name: series[name].values[step, site] for name in lacking}
-    merit = rank(samples["status"], samples["lead"])
+    merit = rank(samples["status"], samples["lead"], samples["weather_model"])
     worse = np.where(merit[near.after] < merit[near.before], near.after, near.before)
     values = {name: near.blend(samples[name]) for name in (*quantities, "carried")}
     values |= {name: samples[name][worse] for name in (*ORIGIN, "reason")}

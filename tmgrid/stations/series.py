@@ -77,8 +77,10 @@ def _offer(series: xr.Dataset, part: xr.Dataset, method: Method, distance: np.nd
         return
     aligned = on_steps(part, _times(series))
     better = rank_of(aligned) > rank_of(series)
-    for name, values in {**dict.fromkeys(CARRY_ERRORS, 0), **aligned.data_vars.variables}.items():
-        np.copyto(series[name].values, np.asarray(values), where=better)
+    for name in CARRY_ERRORS:
+        series[name].values[better] = 0
+    for key, values in aligned.data_vars.items():
+        np.copyto(series[key].values, values.values, where=better)
     series["method"].values[better] = method
     too_far = (
         (method == Method.CARRIED) & (series["status"].values == 0) & np.isin(_times(series), _times(part))[:, None]

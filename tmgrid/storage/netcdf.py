@@ -23,7 +23,7 @@ class NetcdfVariable(NamedTuple):
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         with NETCDF_LOCK:
             yield
@@ -37,7 +37,7 @@ def read_netcdf(path: Path) -> xr.Dataset:
 
 
 def write_netcdf(dataset: xr.Dataset, path: Path, scratch: Path | None = None) -> None:
-    with atomic_path(path, scratch) as partial, _writing(path):
+    with atomic_path(path, scratch) as partial, writing(path):
         dataset.to_netcdf(partial, engine="netcdf4")
 
 
@@ -54,7 +54,7 @@ def write_by_library(
 ) -> None:
     """Without `numbers`, the arrays are declared but left unwritten. CF-1.8 has no 64-bit integer attributes."""
     sizes = {name: size for each in variables.values() for name, size in zip(each.dimensions, each.values.shape)}
-    with _writing(path), netCDF4.Dataset(path, "w") as file:
+    with writing(path), netCDF4.Dataset(path, "w") as file:
         file.setncatts({key: np.int32(value) if isinstance(value, int) else value for key, value in attrs.items()})
         for name, size in sizes.items():
             file.createDimension(name, size)

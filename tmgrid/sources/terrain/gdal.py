@@ -30,12 +30,11 @@ GDAL_OPTIONS = {
 
 
 @lru_cache(maxsize=256)
-def _describe_crs(wkt: str, x: float, y: float) -> tuple[bool, str]:
-    """Whether it is within a few metres of WGS 84 degrees near a point, and the unit of its heights."""
+def _is_wgs84(wkt: str, x: float, y: float) -> bool:
+    """Whether it is within a few metres of WGS 84 degrees near a point."""
     crs = pyproj.CRS(wkt)
     lon, lat = pyproj.Transformer.from_crs(crs.to_2d(), 4326, always_xy=True).transform(x, y)
-    is_wgs84 = crs.is_geographic and math.hypot((lon - x + 180) % 360 - 180, lat - y) < 3e-5
-    return is_wgs84, crs.axis_info[2].unit_name if len(crs.axis_info) == 3 else ""
+    return crs.is_geographic and math.hypot((lon - x + 180) % 360 - 180, lat - y) < 3e-5
 
 
 def _geographic_view(source: rasterio.DatasetReader, step: float) -> dict[str, Any]:
@@ -62,18 +61,32 @@ def _is_cut_short(source: rasterio.DatasetReader) -> bool:
     return is_plain and path.is_file() and path.stat().st_size < size
 
 
+def check_relief(source: rasterio.DatasetReader) -> None:
+    if source.count != 1 and source.colorinterp[1:] != (ColorInterp.alpha,):
+        raise InputError(f"{source.name}: it has {source.count} bands, and a relief has one")
+    if _is_cut_short(source):
+        raise InputError(f"{source.name}: the file is cut short")
+
+
+@lru_cache(maxsize=256)
+def _vertical_unit(wkt: str) -> str:
+    axes = pyproj.CRS(wkt).axis_info
+    return axes[2].unit_name if len(axes) == 3 else ""
+
+
+def metres_per_value(source: rasterio.DatasetReader) -> float:
+    tags, of_crs = source.tags(1), _vertical_unit(source.crs.to_wkt(version="WKT2_2019")) if source.crs else ""
+    return metres_per(source.units[0] or tags.get("units") or tags.get("GRIB_UNIT", of_crs).strip("[]"), source.name)
+
+
 def gdal_raster(name: str, step: float) -> Raster:
     with rasterio.open(name) as source:
         if source.crs is None:
             raise InputError(f"{name}: it has no CRS; give it one with gdal_edit.py -a_srs")
-        if source.count > 1 and source.colorinterp[1:] != (ColorInterp.alpha,):
-            raise InputError(f"{name}: it has {source.count} bands, and a relief has one")
-        if _is_cut_short(source):
-            raise InputError(f"{name}: the file is cut short")
+        check_relief(source)
         x, y = (round(value, -1) for value in source.xy(source.height // 2, source.width // 2))
-        is_wgs84, crs_units = _describe_crs(source.crs.to_wkt(version="WKT2_2019"), x, y)
-        tags, datum = source.tags(1), stated_datum(source)
-        factor = metres_per(source.units[0] or tags.get("units") or tags.get("GRIB_UNIT", crs_units).strip("[]"), name)
+        is_wgs84 = _is_wgs84(source.crs.to_wkt(version="WKT2_2019"), x, y)
+        factor, datum = metres_per_value(source), stated_datum(source)
         scale, offset, nodata = source.scales[0] * factor, source.offsets[0] * factor, source.nodata
         is_upright = is_wgs84 and source.transform.b == source.transform.d == 0
         has_mask = MaskFlags.per_dataset in source.mask_flag_enums[0]

@@ -1,0 +1,1 @@
+"""The quantities at each pixel of a DEM, as `tmgrid raster` writes them."""
