@@ -1,17 +1,19 @@
 """`points` and `pwv` between steps, on forecasts, and without heights."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
-import zarr
 
 import tmgrid
 from tests.products import put
-from tests.synthetic import write_recipe
+from tests.synthetic import hours, weather, write_recipe
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.period import now
 from tmgrid.core.recipe import load_build_recipe
+from tmgrid.core.variables import describe
 
 PLACE = {"station": "A", "lat": 30.2, "lon": 105.3, "height": 400.0}
 ZARR = {"directory": "out", "formats": ["zarr"]}
@@ -70,14 +72,16 @@ def test_resolutions_as_fractions_and_arc_seconds(tmp_path):
 
 @pytest.fixture(scope="module")
 def forecast(tmp_path_factory):
-    """A store of three hourly steps, the last two of which are relabelled as forecasts."""
+    """A store of three hourly steps: one of ERA5T, then two forecasts."""
     folder = tmp_path_factory.mktemp("forecast")
-    start = now().astype("M8[h]") - 3
-    weather, recipe = put(folder, "a.nc", start, 3), write_recipe(folder, output=ZARR)
+    start, recipe = now().astype("M8[h]") - 1, write_recipe(folder, output=ZARR)
+    put(folder, "a.nc", start, 1, expver="0005")
+    origin = {"status": [-1, -1], "lead": [7.0, 8], "weather_model": [2, 2]}
+    ahead = weather(hours(start + 1, 2)).drop_vars("expver")
+    ahead = ahead.assign_coords({name: ("valid_time", each, describe(name).attrs) for name, each in origin.items()})
+    ahead.to_netcdf(folder / "era5/b.nc")
     tmgrid.build_products(recipe)
-    weather.unlink()
-    store = zarr.open_group(folder / "out/1p00/tm.zarr", mode="r+", zarr_format=2)
-    store["status"][:], store["lead"][:] = [1, -1, -1], [np.nan, 7, 8]
+    shutil.rmtree(folder / "era5")
     return recipe, start.astype("M8[m]")
 
 

@@ -56,7 +56,7 @@ class Steps:
 
     def __init__(self, recipe: BuildRecipe, scene: Scene, days: np.ndarray, variables: Sequence[str]) -> None:
         self._recipe, self._scene, self._variables = recipe, scene, variables
-        stores = read_consistently(recipe.layout.directory, partial(finest_first, recipe)).values()
+        stores = finest_first(recipe).values()
         self.simulated = kind_of_weather(recipe) == "simulated" or any("simulated" in store.attrs for store in stores)
         self._catalogue = weather_at_hand(recipe, days, has_store=bool(stores))
         for problem in self._catalogue.damaged:
