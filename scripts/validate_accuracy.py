@@ -17,7 +17,7 @@ from tmgrid.models.accuracy.held_out import FOLDS
 from tmgrid.models.accuracy.places import deal
 from tmgrid.sources.tables import read_table
 
-MODELS = ("mean", "line", "rbf", "smooth")
+MODELS = ["mean", "line", "rbf", "smooth"]
 ASSIGNMENTS = range(100, 110)  # seeds
 SHOWN = ["rmse", "interval_coverage", "ztd_bias_rms", "ztd_bias_rmse"]
 
@@ -28,7 +28,9 @@ def samples_of(path: Path) -> pd.DataFrame:
     return Surroundings.of(BUNDLED, region, max(WINDOWS)).with_features(samples, WINDOWS)
 
 
-def cross_validate(samples: pd.DataFrame, group: np.ndarray, later: pd.Series, seed: int) -> pd.DataFrame:
+def cross_validate(
+    samples: pd.DataFrame, group: np.ndarray, later: pd.Series, models: list[str], seed: int
+) -> pd.DataFrame:
     """Each fold holds out some groups, and the `later` samples of the others. The folds are pooled."""
     fold = deal(group, FOLDS, np.random.default_rng(seed))
     splits = [
@@ -40,20 +42,20 @@ def cross_validate(samples: pd.DataFrame, group: np.ndarray, later: pd.Series, s
         name: pd.concat(
             [fit(split, name, seed).predict(rows) for split, rows in zip(splits, scored)], ignore_index=True
         )
-        for name in MODELS
+        for name in models
     }
     table = score(pd.concat(scored, ignore_index=True), estimates).set_index(["test_set", "model"])[SHOWN]
     return table.assign(below_mean=1 - table["rmse"] / table["rmse"].xs("mean", level="model"))
 
 
-def print_spread(samples: pd.DataFrame, group: np.ndarray, later: pd.Series) -> None:
-    tables = pd.concat([cross_validate(samples, group, later, seed) for seed in ASSIGNMENTS])
+def print_spread(samples: pd.DataFrame, group: np.ndarray, later: pd.Series, models: list[str]) -> None:
+    tables = pd.concat([cross_validate(samples, group, later, models, seed) for seed in ASSIGNMENTS])
     print(tables.groupby(["test_set", "model"]).agg(["median", "min", "max"]).round(3).to_string(), flush=True)
 
 
 def coast(data: Path) -> None:
     samples = samples_of(data / "gnss/cmonoc-coast-pairs.csv.gz").assign(scored=True)
-    print_spread(samples, pd.factorize(samples["station"], sort=True)[0], samples["time"] >= "2011-07")
+    print_spread(samples, pd.factorize(samples["station"], sort=True)[0], samples["time"] >= "2011-07", MODELS)
 
 
 def sampling_noise(path: Path, stations: pd.Series) -> float:
@@ -75,7 +77,11 @@ def us(data: Path) -> None:
     samples["scored"] = (row + column) % 2 == 1
     stations = samples["station"][samples["scored"]]
     print(f"{len(stations)} stations are scored; sampling noise is {sampling_noise(path, stations):.2f} mm")
-    print_spread(samples, samples.groupby([row, column]).ngroup().to_numpy(), pd.Series(False, samples.index))
+    none_later = pd.Series(False, samples.index)
+    print("with single stations held out, so that the others in their block are known")
+    print_spread(samples, np.arange(len(samples)), none_later, ["mean", "smooth"])
+    print("with blocks held out")
+    print_spread(samples, samples.groupby([row, column]).ngroup().to_numpy(), none_later, MODELS)
 
 
 def simulated(data: Path) -> None:

@@ -182,3 +182,51 @@ def test_the_evidence_keeps_what_matters_and_finds_the_sites_variance():
     np.testing.assert_allclose(found.coefficients[:2], [1, -2], atol=0.02)
     assert np.abs(found.coefficients[2:]).max() < 0.005
     assert (found.intercept, found.offset_variance) == pytest.approx((3, 0.25), abs=0.06)
+
+
+def by_the_manual(path, prefix, row):
+    """One row's estimate, from nothing but the file and the layout in docs/accuracy.md."""
+    file = read_netcdf(path)
+    v = {name.removeprefix(prefix): file[name].values for name in file if name.startswith(prefix)}
+    kind = file.attrs["kind"] if prefix == "estimator_" else "local"
+    if kind == "mean":
+        return v["value"]
+    if kind == "line":
+        return np.clip(v["intercept"] + v["slope"] * row["ztd_mean"], v["lowest"], v["highest"])
+    if kind == "local":
+        x = np.clip(row["ztd_mean"], v["inputs_low"], v["inputs_high"])
+        x = (x - v["inputs_scaling_mean"]) * v["inputs_scaling_factor"]
+        lat, lon = np.radians([row["lat"], row["lon"]])
+        p = 6371 * np.array([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+        to_knots, to_sites = (np.linalg.norm(v[name] - p, axis=1) for name in ("knots", "sites"))
+        total = v["intercept"] + np.append(x, np.exp(-((x - np.arange(-2, 3)) ** 2) / 2)) @ v["curve"]
+        total += v["knot_weights"] @ np.exp(-to_knots / 300)
+        total += np.exp(-((to_sites.min() / 10) ** 2)) * v["site_offsets"][to_sites.argmin()]
+        return np.clip(total, v["lowest"], v["highest"])
+    statistics = "std", "cutting_depth", "relief", "roughness", "variation"
+    terrain = ["height", "lon", *(f"{window}_{name}" for window in ("near", "far") for name in statistics)]
+    squares = []
+    for group, names in {"weather": file.attrs["weather_features"].split(), "terrain": terrain}.items():
+        x = (row[names].to_numpy(float) - v[f"{group}_scaling_mean"]) * v[f"{group}_scaling_factor"]
+        squares.append(((x @ v[f"{group}_axes"] - v[f"{group}_centres"]) ** 2).sum(axis=1))
+    weather, ground = np.split(np.exp(-np.concatenate(squares) / 2 / v["widths"] ** 2), [len(squares[0])])
+    return max(v["mean"] + weather @ v["weights"] @ ground, v["lowest"])
+
+
+def test_the_manual_gives_the_files_layout(samples, models, tmp_path):
+    line = fit(with_targets(samples, rms=samples["ztd_rms"], bias=20 * samples["ztd_mean"] + samples["lat"]), "line")
+    cases = [(model, "estimator_", "ztd_rms") for model in (line, *models[:2])] + [(line, "bias_", "ztd_bias")]
+    for model, prefix, name in cases:
+        model.save(tmp_path / "model.nc")
+        expected = model.predict(samples)[name].dropna()[::301]
+        found = [by_the_manual(tmp_path / "model.nc", prefix, samples.loc[row]) for row in expected.index]
+        assert len(found) > 2 and found == pytest.approx(list(expected))
+
+
+@pytest.mark.parametrize("months", [1, 2])
+def test_the_smallest_network_with_constant_samples_gets_that_constant(samples, months):
+    few = samples[samples["test_set"] == "train"].query(f"month <= {months}").groupby("time").head(5)
+    model = fit(few.assign(ztd_rms=7.0, ztd_bias=0.0, ztd_mean=2.4), "smooth")
+    estimates = model.predict(samples)
+    np.testing.assert_allclose(estimates[["ztd_rms", "ztd_rms_low", "ztd_rms_high"]], 7)
+    assert estimates["ztd_bias"].isna().all()
