@@ -17,6 +17,7 @@ from tmgrid.accuracy.workspace import Workspace
 from tmgrid.cli import main
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.models.accuracy.model import AccuracyModel
+from tmgrid.sources import cache
 from tmgrid.sources.gnss import ngl
 from tmgrid.storage.series import series_days, station_heights
 from tmgrid.storage.zarr_files import open_dataset
@@ -99,7 +100,9 @@ def test_a_model_for_all_seasons_comes_within_nights_and_within_the_limit(
     assert night() == (75, 24)
     cds.era5.holes = set()
     assert night() == (0, 17)
-    assert night() == (0, 0)
+    next(out.glob(".accuracy/earlier-year-*/2023/*.nc")).write_bytes(b"")
+    cache.trim(0)
+    assert [night() for _ in range(3)] == [(75, 0), (0, 1), (0, 0)]
 
     assert AccuracyModel.load(out / "calibration/mean.nc").seen_every_season
     samples = pd.read_csv(out / "calibration/samples.csv")

@@ -14,7 +14,7 @@ from tmgrid.accuracy.pairs import Samples, days_of
 from tmgrid.accuracy.recent import analysed_until
 from tmgrid.accuracy.workspace import Workspace
 from tmgrid.core import period
-from tmgrid.core.errors import InputError
+from tmgrid.core.errors import DamagedProductError, InputError, TryLaterError
 from tmgrid.core.period import DAY
 from tmgrid.core.sizes import counted
 from tmgrid.models.accuracy.model import Provenance
@@ -102,6 +102,9 @@ def calibrate(workspace: Workspace, problems: list[str], *, refit: bool, deadlin
             return None
         try:
             state = {"inputs": inputs, "fitted": _fit(workspace, network, months, plan, state.get("fitted", ""))}
+        except DamagedProductError as error:
+            EarlierYear(workspace).discard_damaged()
+            raise TryLaterError(str(error)) from error
         except InputError as error:  # too few places, or a split that the samples cannot give yet
             state = {"inputs": inputs, "waiting": str(error)}
         workspace.write("calibration", state)

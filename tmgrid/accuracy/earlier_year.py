@@ -14,6 +14,7 @@ import pandas as pd
 
 from tmgrid.accuracy.pairs import days_of
 from tmgrid.accuracy.workspace import Workspace
+from tmgrid.core.errors import DamagedProductError
 from tmgrid.core.sizes import counted, size_text
 from tmgrid.integration.overlap import integrate_best
 from tmgrid.integration.targets import Targets
@@ -79,6 +80,14 @@ class EarlierYear:
     def lacking(self) -> list[Request]:
         requests = [Request(hours) for month in self.months for hours in sample_hours(month)]
         return [request for request in requests if not self._path(request).exists()]
+
+    def discard_damaged(self) -> None:
+        """Those days are then lacking, and fetched again."""
+        for path in self.folder.glob("*/*.nc"):
+            try:
+                series.read_file(path)
+            except DamagedProductError:
+                path.unlink()
 
     def _keep(self, delivery: Delivery, provider: Provider, targets: Targets) -> str:
         """Integrate a day and write it if it is whole. Returns the problem, if there is one."""
