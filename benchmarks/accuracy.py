@@ -67,8 +67,8 @@ def _booster(samples: pd.DataFrame) -> HistGradientBoostingRegressor:
 
 
 def _boost(samples: pd.DataFrame) -> None:
-    """As many fits as a calibrated model takes: one, and two rounds of five folds."""
-    for rows in [samples] + [samples.sample(frac=0.8, random_state=fold) for fold in range(10)]:
+    """As many fits as `smooth` makes of its additive form: one, and three rounds of five folds."""
+    for rows in [samples] + [samples.sample(frac=0.8, random_state=fold) for fold in range(15)]:
         _booster(rows)
 
 
