@@ -373,7 +373,7 @@ def test_months_stay_preliminary_while_data_are_awaited_but_not_for_ever(product
     cut = product.folder / "era5/2020-04-01.nc"
     cut.write_bytes(cut.read_bytes()[:2000])
     assert product.build() == 75 and set(product.status().values()) == {1}
-    clock.advance(31) if lasting else cut.unlink()
+    clock.advance(31) if lasting else product.add_weather("2020-04-01", 2)
     assert product.build() == 75 * lasting and set(product.status().values()) == {2}
 
 
