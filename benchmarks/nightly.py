@@ -1,28 +1,18 @@
-"""The pipeline's goals: an added day with both sides warm, years at one station, and a very large grid."""
+"""The pipeline's goals: an added day (so without start-up on either side), years at one station, and a very large grid."""
 
-import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-import tmgrid
 from benchmarks import baseline, weather
-from benchmarks.harness import Case, Seconds, Work, command, python, seconds
-from benchmarks.products import fresh_build, recipe
+from benchmarks.harness import Case, Work, command, python
+from benchmarks.products import each_added_day, fresh_build, recipe
 
 IMPORTING = "import xarray", partial(python, "-c", "import xarray")
 _DAYS = 5
 _AROUND_STATION = {"west": 104, "east": 105, "south": 30, "north": 31}
-
-
-def _added_day(work: Path, days: list[Path]) -> Work:
-    def build(name: str, paths: list[Path]) -> float:
-        shutil.rmtree(work / f"{name}.out", ignore_errors=True)
-        return seconds(partial(tmgrid.build_products, recipe(work, name, paths)))
-
-    return lambda: Seconds((build("all", days) - build("one", days[:1])) / (len(days) - 1))
 
 
 def _added_days(work: Path, real_data: Path) -> Iterator[Case]:
@@ -37,8 +27,10 @@ def _added_days(work: Path, real_data: Path) -> Iterator[Case]:
             weather.write_grib(weather.later(cube, day), path, real_data)
 
     script = "plain script on NetCDF", partial(baseline.run, str(netcdf[0]), str(work / "plain.nc"))
-    yield Case("An added China day, CDS NetCDF", _added_day(work, netcdf), *script, 4, repeats=5, warm=True)
-    yield Case("An added China day, GRIB", _added_day(work, grib), *script, 3, repeats=5, warm=True, prepare=write_grib)
+    yield Case("An added China day, CDS NetCDF", each_added_day(work, netcdf, 1), *script, 4, repeats=5, warm=True)
+    yield Case(
+        "An added China day, GRIB", each_added_day(work, grib, 1), *script, 3, repeats=5, warm=True, prepare=write_grib
+    )
 
 
 def _write_years(folder: Path, real_data: Path, hours_apart: int) -> None:

@@ -31,12 +31,12 @@ def fresh_build(path: Path) -> Work:
     return run
 
 
-def each_added_day(work: Path, days: list[Path], **keys: object) -> Work:
+def each_added_day(work: Path, days: list[Path], repeats: int = 3, **keys: object) -> Work:
     """The median time for all the days, less that for one, over the days added."""
 
     def run() -> Seconds:
         builds = [fresh_build(recipe(work, name, paths, **keys)) for name, paths in (("one", days[:1]), ("all", days))]
-        one, every = map(median, zip(*([seconds(build) for build in builds] for _ in range(3))))
+        one, every = map(median, zip(*([seconds(build) for build in builds] for _ in range(repeats))))
         return Seconds((every - one) / (len(days) - 1))
 
     return run
