@@ -1,4 +1,4 @@
-"""The pipeline's goals: an added day (so without start-up on either side), years at one station, and a very large grid."""
+"""The pipeline's goals: an added day without start-up, years at one station, and a very large grid."""
 
 from collections.abc import Iterator
 from functools import partial
