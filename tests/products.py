@@ -24,9 +24,9 @@ def stored(folder, label="1p00", output="out"):
 
 
 def stamps(folder):
-    """When each file was written, but for the two that tell of the last run."""
+    """When each file was written, but for those that tell of the product's past."""
     files = [path for path in folder.rglob("*") if path.is_file() and path.name not in ("last-run.json", "index.html")]
-    return {path: path.stat().st_mtime_ns for path in files}
+    return {path: path.stat().st_mtime_ns for path in files if path.parent.parts[-2:] != (".records", "forecasts")}
 
 
 def _datasets(output):

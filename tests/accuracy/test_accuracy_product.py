@@ -13,6 +13,7 @@ import pytest
 import xarray as xr
 from PIL import Image
 
+from tests.products import stamps
 from tests.simulated_pairs import BUNDLED
 from tests.standins import serve_files
 from tests.standins.era5 import Clock
@@ -93,9 +94,7 @@ class Product:
         return xr.load_dataset(self.out / f"1p00/accuracy/test_accuracy_1p00_{month}.nc")
 
     def stamps(self):
-        return {
-            path: path.stat().st_mtime_ns for path in self.out.rglob("*") if path.is_file() and path.name != ".lock"
-        }
+        return {path: stamp for path, stamp in stamps(self.out).items() if path.name != ".lock"}
 
 
 @pytest.fixture(scope="module")

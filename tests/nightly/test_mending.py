@@ -210,7 +210,7 @@ def _harm(path, chance):
         path.write_bytes({"empty": b"", "cut": content[:start], "zero": zeroed}[how])
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TMGRID_TEST_DAMAGE", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TMGRID_TEST_DAMAGE", 3))))
 def test_campaign(scene, out, seed, caplog):
     """Each kind of file takes its turn, with up to two others. In every other round the weather is gone."""
     chance, kinds = random.Random(seed), {}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from tests.products import stamps
 from tests.standins.arco import ArcoServer
 from tests.standins.cds import KEY, CdsServer, as_netcdf
 from tests.standins.era5 import Clock
@@ -43,14 +44,6 @@ def product(path):
     return open_dataset(path.parent / "out/1p00/tm.zarr").load()
 
 
-def stamps(path):
-    return {
-        file: file.stat().st_mtime_ns
-        for file in (path.parent / "out").glob("*/**/[!.]*")
-        if file.name != "last-run.json" and file.is_file()
-    }
-
-
 def assert_equals_a_fresh_build(path, source, monkeypatch):
     nightly = product(path)
     fresh = recipe(path.parent / "fresh", source, start=str(nightly.time.values[0].astype("M8[m]")))
@@ -88,8 +81,8 @@ def test_seventy_nights_end_equal_to_one_fresh_build(tmp_path, cds, clock, monke
     asked = [f"2024-{each['month'][0]}-{each['day'][0]}T{hour}" for each in days for hour in each["time"]]
     assert len([time for time in asked if time != str(HOLE)]) == len(status) - 1 + len(status.sel(time="2024-01"))
 
-    before, jobs = stamps(path), len(cds.submitted)
-    assert build(path) == 0 and stamps(path) == before and len(cds.submitted) == jobs
+    before, jobs = stamps(path.parent / "out"), len(cds.submitted)
+    assert build(path) == 0 and stamps(path.parent / "out") == before and len(cds.submitted) == jobs
     assert not list(cache.cache_dir().rglob("partial-*")) + list(cache.records_dir().glob("cds-jobs/*"))
     assert_equals_a_fresh_build(path, "cds", monkeypatch)
 

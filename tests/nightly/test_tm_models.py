@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import tmgrid
+from tests.products import stamps
 from tests.synthetic import hours, weather, write_recipe
 from tests.tm_rows import simulated_rows, use_gpt3_grid, write_gpt3_grid, write_training_recipe
 from tmgrid.cli import main
@@ -29,10 +30,6 @@ def product(folder):
     return tmgrid.open_product(folder / "recipe.yaml").load()
 
 
-def stamps(folder):
-    return {path: path.stat().st_mtime_ns for path in (folder / "out").rglob("*") if path.is_file()}
-
-
 def test_models_added_later_come_from_the_store_and_equal_predict(tmp_path):
     assert build(tmp_path) == 0
     tmgrid.train_models(write_training_recipe(tmp_path, simulated_rows(30, step="97h"), models=["psobp"]))
@@ -45,13 +42,13 @@ def test_models_added_later_come_from_the_store_and_equal_predict(tmp_path):
             table[f"tm_{name}"], tmgrid.load_model(model).predict(table), atol=0.02, equal_nan=False
         )
 
-    before = stamps(tmp_path)
+    before = stamps(tmp_path / "out")
     script = (
         "import sys; from tmgrid.cli import main; from tmgrid.sources.gpt3 import _read; main(sys.argv[1:]);"
         "print({'sklearn', 'matplotlib'} & set(sys.modules), _read.cache_info().misses)"
     )
     quiet = subprocess.check_output([sys.executable, "-c", script, "build", tmp_path / "recipe.yaml"], text=True)
-    assert quiet.endswith("set() 0\n") and stamps(tmp_path) == before
+    assert quiet.endswith("set() 0\n") and stamps(tmp_path / "out") == before
 
 
 @pytest.mark.parametrize("content", [None, "87.5 2.5 101421"])
@@ -86,9 +83,9 @@ def test_first_use_training_waits_for_data_survives_an_interruption_and_is_then_
     np.testing.assert_array_equal(product(tmp_path).tm_linear, product(tmp_path).tm_second)
     assert product(tmp_path).tm_second.notnull().all()
 
-    before = stamps(tmp_path)
+    before = stamps(tmp_path / "out")
     simulated_rows(4, seed=1, step="97h").to_csv(tmp_path / "rows.csv", index=False)
-    assert build(tmp_path, "train.yaml") == 0 and stamps(tmp_path) == before
+    assert build(tmp_path, "train.yaml") == 0 and stamps(tmp_path / "out") == before
 
 
 def test_a_build_can_train_on_its_own_product(tmp_path):

@@ -5,11 +5,14 @@ import subprocess
 import netCDF4
 import numpy as np
 import pytest
+import rasterio
 import xarray as xr
 
 import tmgrid
 from tests.products import build, put, stored
 from tests.synthetic import write_recipe
+from tmgrid.core.recipe import load_build_recipe
+from tmgrid.nightly.disk_space import disk_usage, estimated_bytes
 
 DAY = "out/0p50/tm/2020/test_tm_0p50_20200102.nc"
 
@@ -96,3 +99,33 @@ def test_a_store_from_a_newer_release_is_left_alone(tmp_path, caplog):
     path.write_text(path.read_text().replace('"tmgrid_format": 2', '"tmgrid_format": 3'))
     assert build(recipe) == 1
     assert "newer tmgrid" in caplog.text
+
+
+def test_each_file_states_the_formulas_of_the_layers(folder):
+    for dataset in xr.load_dataset(folder / DAY), stored(folder, "0p50"):
+        assert "tm - tm_lapse * (h - height) / 1000" in dataset.tm_lapse.attrs["comment"]
+    with rasterio.open(folder / "out/0p50/geotiff/2020/test_zhd_0p50_20200102.tif") as file:
+        assert "zhd * exp(-(h - height) / zhd_scale)" in file.tags()["comment"]
+
+
+def test_the_recipe_limits_what_the_exports_hold(tmp_path, caplog):
+    def built(variables):
+        output = {"directory": "out", "formats": ["netcdf", "geotiff"], "variables": variables}
+        return build(write_recipe(tmp_path, output=output))
+
+    put(tmp_path, "a.nc", "2020-01-02", 2)
+    for variables in ["tm", "pwv"], ["ztd"]:
+        assert built(variables) == 0
+        for path in (tmp_path / "out").rglob("*.nc"):
+            dataset = xr.load_dataset(path)
+            assert [name for name in dataset if dataset[name].ndim == 3] == variables and "height" in dataset
+        assert {path.name.split("_")[1] for path in (tmp_path / "out").rglob("*.tif")} == {*variables, "height"}
+    assert stored(tmp_path).ps.notnull().all()
+    assert built(["pvw"]) == built(["tm_bevis"]) == 2 and "'pvw' is not a variable" in caplog.text
+
+
+def test_the_estimate_of_disk_space_counts_the_exports(folder):
+    estimate = estimated_bytes(
+        load_build_recipe(folder / "recipe.yaml"), stored(folder, "0p50").time.values.astype("M8[m]")
+    )
+    assert 0.6 < estimate / disk_usage(folder / "out") < 1.5

@@ -14,7 +14,6 @@ def test_each_day_shows_its_state():
         ("missing", "2020-02-29: 2 missing"),
         ("partial", "2020-03-01: 1 preliminary, 1 missing"),
     ]
-    assert "<strong>2020-03-01 00:00 UTC" in page
     assert "2020 <small>3 final, 2 preliminary, 3 missing" in page
 
 

@@ -4,23 +4,35 @@ import datetime as dt
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tmgrid.core.accuracy_recipe import Accuracy
 from tmgrid.core.grid import Grid, Region, Step, check_size
 from tmgrid.core.layout import Layout
 from tmgrid.core.period import Duration, Period
+from tmgrid.core.recipe_errors import nearest
 from tmgrid.core.recipe_file import RecipeFile, RecipePath, Section, from_arguments, load_recipe
 from tmgrid.core.source_recipe import Cache, Terrain, Weather
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.training_recipe import TmModels
-from tmgrid.core.variables import ConstantsName
+from tmgrid.core.variables import ORIGIN, QUANTITIES, ConstantsName
 
 
 class Output(Section):
     directory: RecipePath
     formats: list[Literal["zarr", "netcdf", "png", "geotiff"]] = ["zarr", "netcdf", "png"]
+    variables: list[str] | None = Field(
+        default=None, min_length=1, description="what the exports hold; the store holds everything"
+    )
     keep: Duration | None = Field(default=None, description="how long exports are kept; the store keeps everything")
+
+    @field_validator("variables")
+    @classmethod
+    def _known(cls, names: list[str] | None) -> list[str] | None:
+        for name in names or []:
+            if name not in (*QUANTITIES, *ORIGIN, "height") and not name.startswith("tm_"):
+                raise ValueError(f"{name!r} is not a variable; {nearest(name, QUANTITIES)}")
+        return names
 
 
 class BuildRecipe(RecipeFile):

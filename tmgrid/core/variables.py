@@ -1,7 +1,7 @@
 """Every variable that tmgrid writes, declared once."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal
@@ -25,6 +25,7 @@ class Variable:
     dtype: str = "f4"
     average: Literal["mean", "worst", "largest", "common"] = "mean"
     flags: type[IntEnum] | None = None
+    comment: str = ""
 
     @property
     def missing(self) -> Any:
@@ -34,6 +35,7 @@ class Variable:
     @property
     def attrs(self) -> dict[str, Any]:
         names = {"units": self.units, "long_name": self.long_name, "standard_name": self.standard_name}
+        names["comment"] = self.comment
         attrs: dict[str, Any] = {key: value for key, value in names.items() if value}
         if self.flags:
             attrs["flag_values"] = np.array(list(self.flags), self.dtype)
@@ -57,9 +59,23 @@ COLUMN = {
 
 # How the column's values change with height. They make sense only around the height that they were taken at.
 LAYERS = {
-    "tm_lapse": Variable("K km-1", "fall of the weighted mean temperature with height", quantum=2**-5),
-    "zhd_scale": Variable("m", "scale height of the zenith hydrostatic delay", quantum=4),
-    "zwd_scale": Variable("m", "scale height of the zenith wet delay and the water vapour"),
+    "tm_lapse": Variable(
+        "K km-1",
+        "fall of the weighted mean temperature with height",
+        quantum=2**-5,
+        comment="Tm at the height h, in metres, is tm - tm_lapse * (h - height) / 1000.",
+    ),
+    "zhd_scale": Variable(
+        "m",
+        "scale height of the zenith hydrostatic delay",
+        quantum=4,
+        comment="ZHD at the height h is zhd * exp(-(h - height) / zhd_scale).",
+    ),
+    "zwd_scale": Variable(
+        "m",
+        "scale height of the zenith wet delay and the water vapour",
+        comment="ZWD at the height h is zwd * exp(-(h - height) / zwd_scale), and likewise PWV.",
+    ),
 }
 SCREEN_LEVEL = {
     "t2m": Variable("K", "2 m temperature of the weather model, carried to the height", quantum=2**-6),
@@ -117,3 +133,12 @@ def describe(name: str) -> Variable:
 def missing_values(names: Iterable[Hashable]) -> dict[Hashable, Any]:
     """What each of these variables holds at a step without data."""
     return {name: describe(str(name)).missing for name in names}
+
+
+def surface_readings(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """`ts`, `es` and `ps` as a station would read them, for the Tm models: the 2 m values wherever they exist."""
+    readings = {name: values[name] for name in ("ts", "es", "ps")}
+    for name, at_two_metres in {"ts": "t2m", "es": "e2m"}.items():
+        if at_two_metres in values:
+            readings[name] = np.where(np.isnan(values[at_two_metres]), values[name], values[at_two_metres])
+    return readings

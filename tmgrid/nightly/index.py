@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tmgrid.core.layout import Layout
+from tmgrid.nightly.run_log import describe_run, last_run
+from tmgrid.nightly.status import freshness
 from tmgrid.output.index_page import Section, render_index
 from tmgrid.storage.files import write_if_changed
+from tmgrid.storage.forecast_errors import forecast_scores
 from tmgrid.storage.store import Store
 
 
@@ -18,11 +21,25 @@ def _section(directory: Path, store: Store) -> Section:
     maps = _found(directory, f"{label}/maps/*_latest.png") + _found(directory, f"{label}/maps/*_accuracy_*.png")[-1:]
     reports = _found(directory, f"{label}/reports/[!.]*.html")[-1:] + _found(directory, "calibration/report.html")
     links = _found(directory, f"{label}/latest/*") + reports
-    return Section(f"{float(label.replace('p', '.')):g}° grid", store.times, store.status, maps, links)
+    return Section(
+        f"{float(label.replace('p', '.')):g}° grid",
+        store.times,
+        store.status,
+        maps,
+        links,
+        freshness(store),
+        forecast_scores(store),
+    )
 
 
 def write_index(layout: Layout, stores: Sequence[Store]) -> None:
     attrs = stores[0].attrs
     name = attrs["name"] + " (simulated)" * ("simulated" in attrs)
-    page = render_index(name, attrs["attribution"], [_section(layout.directory, store) for store in stores])
+    run = last_run(layout)
+    page = render_index(
+        name,
+        attrs["attribution"],
+        [_section(layout.directory, store) for store in stores],
+        describe_run(run) if run else "",
+    )
     write_if_changed(layout.directory / "index.html", page, layout.work)

@@ -10,6 +10,7 @@ from tmgrid.core.variables import QUANTITIES
 from tmgrid.nightly.index import write_index
 from tmgrid.nightly.job import StagedDay, StagedJob
 from tmgrid.nightly.plan import Built
+from tmgrid.nightly.scoring import remove_spent_forecasts
 from tmgrid.output.exports import Exporter
 from tmgrid.output.freshness import Batch, Export, ExportFolder
 from tmgrid.output.product import Product
@@ -115,6 +116,8 @@ class Publisher:
         for exporter in self._exporters():
             exporter.refresh_all()
         self._join_station_months()
+        for product in self.products:
+            remove_spent_forecasts(product.store)
 
     def write_index(self) -> None:
         write_index(self._layout, [product.store for product in self.products])

@@ -17,6 +17,7 @@ from tmgrid.core.sizes import counted, size_text
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.time_axis import describe_times
 from tmgrid.nightly import tm_models
+from tmgrid.nightly.disk_space import estimated_bytes
 from tmgrid.nightly.dispatch import Dispatcher
 from tmgrid.nightly.job import JobSetup
 from tmgrid.nightly.plan import Built, DayPlan, Outcome, Plan
@@ -25,7 +26,6 @@ from tmgrid.nightly.plan_remote import plan_remote
 from tmgrid.nightly.products import NodeHeights, product_for_run
 from tmgrid.nightly.publisher import Publisher
 from tmgrid.nightly.station_list import station_list
-from tmgrid.nightly.status import estimated_step_bytes
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.cache import trim
 from tmgrid.sources.weather.catalogue import Catalogue
@@ -99,7 +99,9 @@ class Run:
             log.info("%s: no new weather", recipe.name)
             return
         times = np.sort(np.concatenate([day.times for day in plan.days]))
-        stored = size_text((self._built.status_at(times) == 0).sum() * estimated_step_bytes(recipe))
+        stored = size_text(
+            estimated_bytes(recipe, times[self._built.status_at(times) == 0], self._stations.heights.size)
+        )
         work = f"{counted(len(times), 'step')} to build ({describe_times(times, plan.step)})"
         download = f"{size_text(plan.download)} to download and " if plan.download else ""
         log.info("%s: %s; about %s%s to store", recipe.name, work, download, stored)

@@ -18,6 +18,14 @@ def last_run(layout: Layout) -> dict[str, Any] | None:
     return read_json(layout.last_run).get("run")
 
 
+def describe_run(run: dict[str, Any]) -> str:
+    """Without its problems, which may name files that a public page should not."""
+    started = f"started {run['started'].replace('T', ' ')} UTC"
+    if not run["ended"]:
+        return f"{started}, and is still running or was killed"
+    return f"{started}, ended {run['ended'].replace('T', ' ')}: {run['outcome']} (exit status {run['exit_status']})"
+
+
 class RunLog:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout

@@ -13,8 +13,9 @@ from tmgrid.core import period as clock
 from tmgrid.core.origin import rank_of
 from tmgrid.core.parallel import computed, run_all
 from tmgrid.core.period import DAY
-from tmgrid.core.variables import ORIGIN, describe
+from tmgrid.core.variables import ORIGIN, SCREEN_LEVEL, describe, surface_readings
 from tmgrid.integration import integrate
+from tmgrid.nightly.scoring import DayScorer
 from tmgrid.nightly.tm_models import GridModel
 from tmgrid.output.exports import day_batch
 from tmgrid.output.freshness import entry
@@ -23,8 +24,6 @@ from tmgrid.physics.rounding import round_in_place
 from tmgrid.storage.files import write_files
 from tmgrid.storage.records import DayRecord
 from tmgrid.storage.store import Store, Window, checksum, ordered
-
-_SURFACE = ["ts", "es", "ps"]  # what the Tm models read
 
 
 class StagedGrid(NamedTuple):
@@ -79,33 +78,53 @@ class DayInStore:
         run_all([partial(_rounded, name, values) for name, values in new.items()])
         is_new = np.isin(self._slots, self._new["time"].values.astype("M8[m]"))
         absent = set(self._stored.variables) - set(new) - {model.variable for model in self._models}
-        if is_new.all() and not absent:
+        kept = absent | (SCREEN_LEVEL.keys() & self._stored.variables if self._is_repeated().any() else set())
+        if is_new.all() and not kept:
             return new
         names = [*new, *absent]
         day = dict(zip(names, run_all([partial(self._stored_slots, name, window) for name in names])))
-        # What a model that is no longer at hand gave stays true only where its inputs are the same.
-        same = np.all([day[name][is_new] == new[name] for name in _SURFACE], axis=0) if absent else True
+        if kept:
+            new |= self._still_true({name: values[is_new] for name, values in day.items()}, new)
         for name, values in day.items():
-            values[is_new] = new[name] if name in new else np.where(same, values[is_new], np.nan)
+            values[is_new] = new[name]
         return day
+
+    def _is_repeated(self) -> np.ndarray:
+        """Which of the new steps the store has already, at the same rank."""
+        return rank_of(self._new) == self._stored.rank_at(self._new["time"].values.astype("M8[m]"))
+
+    def _still_true(self, old: dict[str, np.ndarray], new: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """For the new steps, what they do not bring themselves: 2 m values, and those of models no longer at hand."""
+        is_same_air = np.abs(old["ts"] - new["ts"]) <= describe("ts").tolerance
+        is_same_air &= self._is_repeated()[:, None, None]
+        values = {}
+        for name in SCREEN_LEVEL.keys() & old.keys():
+            brought = new.get(name, np.full_like(old[name], np.nan))
+            values[name] = np.where(np.isnan(brought) & is_same_air, old[name], brought)
+        if dropped := old.keys() - new.keys() - values.keys():
+            before, after = surface_readings(old), surface_readings(new | values)
+            has_same_inputs = np.all([before[name] == after[name] for name in before], axis=0)
+            values |= {name: np.where(has_same_inputs, old[name], np.nan) for name in dropped}
+        return values
 
     def _stored_slots(self, name: str, window: Window) -> np.ndarray:
         """The store's axis may end within the day."""
         stored = self._stored.read(name, self._day, window)
         return np.pad(stored, [(0, len(self._slots) - len(stored)), (0, 0), (0, 0)], constant_values=np.nan)
 
-    def _model_values(self, model: GridModel, day: dict[str, np.ndarray], window: Window) -> np.ndarray:
+    def _model_values(self, model: GridModel, readings: dict[str, np.ndarray], window: Window) -> np.ndarray:
         has_data = slice(None) if self._status.all() else self._status != 0
         place = self._stored.lat[window.lat], self._stored.lon[window.lon], self._stored.height[window]
-        values = np.full(day["tm"].shape, np.nan, np.float32)
+        values = np.full(readings["ts"].shape, np.nan, np.float32)
         values[has_data] = model.evaluate(
-            self._slots[has_data], *place, {name: day[name][has_data] for name in _SURFACE}
+            self._slots[has_data], *place, {name: each[has_data] for name, each in readings.items()}
         )
         return _rounded(model.variable, values)
 
     def _values(self, window: Window) -> dict[str, np.ndarray]:
         day = self._with_new_steps(window)
-        modelled = run_all([partial(self._model_values, model, day, window) for model in self._models])
+        readings = surface_readings(day) if self._models else {}
+        modelled = run_all([partial(self._model_values, model, readings, window) for model in self._models])
         day |= zip((model.variable for model in self._models), modelled)
         return {name: day[name] for name in self._to_be.variables}
 
@@ -130,8 +149,10 @@ class DayInStore:
             return StagedGrid(self._record)
         folder, variables = stage / self._product.grid.label / self._stored.path.name, self._to_be.variables
         checksums = {name: list[int]() for name in variables}
+        scorer = DayScorer(self._stored, self._day, self._new)
         for window in self._stored.windows(integrate.TILE_BYTES / (4 * len(self._slots) * len(variables))):
             values = self._values(window)
+            scorer.see(window, values)
             tasks = [partial(self._stage_variable, name, values[name], window, folder) for name in variables]
             for name, of_tiles in zip(variables, run_all(tasks)):
                 checksums[name] += of_tiles
@@ -139,6 +160,10 @@ class DayInStore:
                 self._whole_day = self._to_be.labelled(self._slots, values)
         record = self._record | self._to_be.day_record(self._day, checksums)
         record |= {"models": models, "sources": _sources(self._record, self._new)}
+        errors, files = scorer.finish(record.get("forecast_errors", {}))
+        self._write(folder.parent, files)
+        if errors:
+            record["forecast_errors"] = errors
         is_same = record["revision"] == self._record.get("revision")
         return StagedGrid(record, None if is_same else self._to_be.origin_at(self._slots))
 
@@ -152,7 +177,7 @@ class DayInStore:
         if self._whole_day is None or staged.origin is None or batch.expired:
             return staged
         steps = store.day_slice(day)
-        values = self._whole_day.isel(time=slice(steps.stop - steps.start))
+        values = product.for_export(self._whole_day.isel(time=slice(steps.stop - steps.start)))
         made = {}
         for export in batch.exports:
             if export.wanted:

@@ -1,35 +1,32 @@
 """What a product holds, and the disk that it takes. It takes no lock, so it can be asked during a build."""
 
-import contextlib
-import math
 import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tmgrid.core.origin import WORST_FIRST
+from tmgrid.core import period as clock
+from tmgrid.core.origin import WORST_FIRST, Status
 from tmgrid.core.period import DAY
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.time_axis import spans
-from tmgrid.core.variables import QUANTITIES
-from tmgrid.storage.files import files_under
+from tmgrid.nightly.disk_space import disk_usage
+from tmgrid.nightly.run_log import last_run
+from tmgrid.storage.forecast_errors import forecast_scores
 from tmgrid.storage.store import Store
 
-_BYTES_PER_VALUE = {"zarr": 1.5, "netcdf": 1.1, "geotiff": 1.3}  # roughly, once rounded and compressed
+_HOUR = np.timedelta64(60, "m")
 
 
-def estimated_step_bytes(recipe: BuildRecipe) -> float:
-    values = sum(math.prod(grid.shape) for grid in recipe.grids) * (len(QUANTITIES) + len(recipe.tm_models))
-    return values * sum(_BYTES_PER_VALUE.get(name, 0) for name in {"zarr", *recipe.output.formats})
-
-
-def _disk_usage(folder: Path) -> int:
-    total = 0
-    for file in files_under(folder):
-        with contextlib.suppress(FileNotFoundError):  # a build may be moving it
-            total += file.stat().st_size
-    return total
+def freshness(store: Store) -> dict[str, Any]:
+    """The latest step and the last that is no forecast, with their ages, and the last forecast step."""
+    analysed, forecast = store.times[store.status > 0], store.times[store.status == Status.FORECAST]
+    summary: dict[str, Any] = {"last_forecast": str(forecast[-1]) if len(forecast) else None}
+    for name, times in {"latest": [store.latest()] * bool(store.status.any()), "last_analysed": analysed}.items():
+        summary[name] = str(times[-1]) if len(times) else None
+        summary[f"{name}_age_hours"] = round(float((clock.now() - times[-1]) / _HOUR), 1) if len(times) else None
+    return summary
 
 
 def _coverage(store: Store | None) -> dict[str, Any]:
@@ -45,6 +42,8 @@ def _coverage(store: Store | None) -> dict[str, Any]:
         "spans": {name: [[str(first), str(last)] for first, last in each] for name, each in runs.items()},
         "lost": [[str(first), str(last)] for first, last in spans(store.lost_steps(), store.axis.step)],
         "variables": list(store.variables),
+        **freshness(store),
+        "forecast_scores": forecast_scores(store).reset_index(names="lead").to_dict("records"),
     }
 
 
@@ -53,7 +52,12 @@ def _yearly_growth(recipe: BuildRecipe, store: Store, folder: Path) -> float:
     parts = [store.path / name for name in store.variables]
     if not recipe.output.keep:
         parts += [folder / name for name in ("tm", "means", "geotiff")]
-    return sum(map(_disk_usage, parts)) / int((store.status != 0).sum()) * 365.25 * float(DAY / store.axis.step)
+    return (
+        sum(map(disk_usage, parts))
+        / max(int(np.count_nonzero(store.status)), 1)
+        * 365.25
+        * float(DAY / store.axis.step)
+    )
 
 
 def product_status(recipe: BuildRecipe) -> dict[str, Any]:
@@ -64,9 +68,10 @@ def product_status(recipe: BuildRecipe) -> dict[str, Any]:
     return {
         "name": recipe.name,
         "directory": str(layout.directory),
+        "last_run": last_run(layout),
         "grids": {grid.label: _coverage(store) for grid, store in stores.items()},
         "disk": {
-            "used_bytes": _disk_usage(layout.directory),
+            "used_bytes": disk_usage(layout.directory),
             "growth_bytes_per_year": round(growth),
             "free_bytes": shutil.disk_usage(existing).free,
         },

@@ -86,6 +86,9 @@ def _wanted(recipe: BuildRecipe) -> list[_Wanted]:
         raise RecipeError(f"{recipe.path}: tm_models: tm_{taken[0]} is a variable already; give the model another name")
     if repeated := {name for name in names if names.count(name) > 1}:
         raise RecipeError(f"{recipe.path}: tm_models: two models would both be tm_{min(repeated)}")
+    known = dict.fromkeys([*VARIABLES, *(f"tm_{name}" for name in names)])
+    if unknown := [name for name in recipe.output.variables or [] if name not in known]:
+        raise RecipeError(f"{recipe.path}: output.variables: no model in tm_models gives {unknown[0]}")
     return wanted
 
 

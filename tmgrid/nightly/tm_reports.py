@@ -9,8 +9,9 @@ from tmgrid.core.grid import Grid
 from tmgrid.core.layout import stamp
 from tmgrid.core.origin import Status
 from tmgrid.core.parallel import run_all
-from tmgrid.core.period import DAY
+from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
+from tmgrid.core.time_axis import distinct
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.output.freshness import ExportFolder, entry
 from tmgrid.storage.files import read_json, write_json
@@ -47,7 +48,7 @@ def _write(recipe: BuildRecipe, grid: Grid, store: Store, revisions: dict[np.dat
     preliminary = np.count_nonzero(status == Status.PRELIMINARY)
     extent = (
         f"Nodes {'on land' if land.any() else 'at sea'}: {len(nodes):,}. Steps from {str(days[0])[:10]} to "
-        f"{str(days[-1])[:10]}: {np.count_nonzero(status):,}, of which preliminary: {preliminary:,}."
+        f"{str(days[-1])[:10]}: {np.count_nonzero(status > 0):,}, of which preliminary: {preliminary:,}."
     )
     tm_months.write(
         tm_months.summarise([row for key in keys.values() for row in sums[key]]),
@@ -68,14 +69,17 @@ def update_reports(recipe: BuildRecipe, grid: Grid) -> None:
     store = Store.open(recipe.layout.store(grid))
     if store is None or not (names := _models(store)):
         return
-    folder, days = ExportFolder(recipe.layout.folder(grid), recipe.layout.work), store.days()
+    folder, days = (
+        ExportFolder(recipe.layout.folder(grid), recipe.layout.work),
+        distinct(day_of(store.times[store.status > 0])),
+    )
     months = days.astype("M8[M]")
     for month in np.unique(months):
         page = f"reports/{recipe.layout.file_name(grid, 'models', stamp(month), 'html')}"
-        signature, made = digest(names, store.records.revisions(month)), store.records.exports(month)
+        revisions = {day: store.records.day(day).get("revision", "") for day in days[months == month]}
+        signature, made = digest(names, list(revisions.values())), store.records.exports(month)
         files = [page, page.replace(".html", ".csv"), page.replace("/", "/.").replace(".html", ".json")]
         if not all(folder.is_current(name, signature, made) for name in files):
-            revisions = {day: store.records.day(day).get("revision", "") for day in days[months == month]}
             _write(recipe, grid, store, revisions, folder.path / page)
             made |= {name: entry(signature, folder.path / name) for name in files}
             store.records.save(month, recipe.layout.work)

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from tmgrid.core import period as clock
 from tmgrid.core.grid import Grid
 from tmgrid.core.layout import Layout, stamp
+from tmgrid.core.origin import Status
 from tmgrid.core.parallel import computed, run_all
 from tmgrid.core.period import DAY
 from tmgrid.core.time_axis import by_day
@@ -29,10 +31,11 @@ def _write_picture(kind: str, product: Product, name: str, steps: xr.Dataset, pa
 
 def _pictures(product: Product, kind: str, folder: str, when: str, names: Iterable[str]) -> list[Export]:
     file_name = partial(product.layout.file_name, product.grid, when=when, suffix="png" if kind == "png" else "tif")
-    wanted = kind in product.output.formats
-    return [
-        Export(f"{folder}/{file_name(name)}", partial(_write_picture, kind, product, name), wanted) for name in names
-    ]
+    exports = []
+    for name in names:
+        wanted = kind in product.output.formats and name in (*product.exported, "height")
+        exports.append(Export(f"{folder}/{file_name(name)}", partial(_write_picture, kind, product, name), wanted))
+    return exports
 
 
 def _netcdf(product: Product, folder: str, subject: str, when: str) -> Export:
@@ -51,8 +54,14 @@ def _daily_mean(product: Product, day: np.datetime64) -> Export:
     return export._replace(write=lambda steps, path: write_quickly(daily_mean(steps, product.store.axis.step), path))
 
 
+def _read_steps(product: Product, times: np.ndarray) -> xr.Dataset:
+    days = [product.store.day(day).sel(time=steps.astype("M8[ns]")) for day, steps in by_day(times).items()]
+    steps = product.for_export(xr.concat(days, "time", data_vars="minimal", coords="minimal", compat="override"))
+    return computed(steps) if steps.nbytes < _LOADED_AT_ONCE else steps
+
+
 def _read_day(product: Product, day: np.datetime64) -> xr.Dataset:
-    steps = product.store.day(day)
+    steps = product.for_export(product.store.day(day))
     return computed(steps) if steps.nbytes < _LOADED_AT_ONCE else steps
 
 
@@ -66,7 +75,7 @@ def day_batch(product: Product, day: np.datetime64, revision: str, newest: np.da
     exports = [daily, _daily_mean(product, day), *geotiffs]
     steps = store.day_slice(day)
     extent = str(store.axis.first + steps.start * store.axis.step), str(store.axis.step), steps.stop - steps.start
-    signature = digest(revision, extent, store.variables)
+    signature = digest(revision, extent, product.exported)
     return Batch(exports, signature, partial(_read_day, product, day), is_expired(product.output, day + DAY, newest))
 
 
@@ -89,13 +98,19 @@ class Exporter:
             *_pictures(product, "geotiff", "latest", "latest", (*variables, "height")),
             *_pictures(product, "png", "maps", "latest", MAPPED),
         ]
-        signature = digest(self._revision(self._newest), str(self._newest), variables)
-        return Batch(exports, signature, partial(self._read_steps, np.array([self._newest])))
+        signature = digest(self._revision(self._newest), str(self._newest), product.exported)
+        return Batch(exports, signature, partial(_read_steps, product, np.array([self._newest])))
 
-    def _read_steps(self, times: np.ndarray) -> xr.Dataset:
-        days = [self._store.day(day).sel(time=steps.astype("M8[ns]")) for day, steps in by_day(times).items()]
-        steps = xr.concat(days, "time", data_vars="minimal", coords="minimal", compat="override")
-        return computed(steps) if steps.nbytes < _LOADED_AT_ONCE else steps
+    def _ahead(self) -> Batch:
+        """The forecast steps that are still in the future. While there are none, there are no such files."""
+        product, store = self._product, self._store
+        times = store.times[(store.status == Status.FORECAST) & (store.times > min(self._newest, clock.now()))]
+        exports = [
+            _netcdf(product, "latest", "tm", "ahead"),
+            *_pictures(product, "geotiff", "latest", "ahead", store.variables),
+        ]
+        signature = digest([self._revision(day) for day in by_day(times)], times.tolist(), product.exported)
+        return Batch(exports, signature, partial(_read_steps, product, times), expired=not len(times))
 
     def _mean_of(self, day: np.datetime64) -> xr.Dataset:
         """From its file where that is current, which is far less to read than the day."""
@@ -105,7 +120,7 @@ class Exporter:
             self._folder.discard_damaged(made, read=[name])
             self._folder.refresh(batch, made)
         if self._folder.is_current(name, batch.signature, made):
-            return read_mean(self._folder.path / name, self._store.variables).assign_attrs(self._store.attrs)
+            return read_mean(self._folder.path / name, self._product.exported).assign_attrs(self._store.attrs)
         return daily_mean(batch.read(), self._store.axis.step)
 
     def _month(self, month: np.datetime64, days: np.ndarray) -> Batch:
@@ -114,7 +129,7 @@ class Exporter:
             _netcdf(product, f"means/{when[:4]}", "mean", when),
             *_pictures(product, "png", "maps", when, MAPPED),
         ]
-        signature = digest(self._records.revisions(month), self._store.variables, str(self._store.axis.step))
+        signature = digest(self._records.revisions(month), product.exported, str(self._store.axis.step))
         read = partial(monthly_mean, month, map(self._mean_of, days), self._store.axis.step)
         return Batch(exports, signature, read, is_expired(product.output, month + 1, self._newest))
 
@@ -125,7 +140,7 @@ class Exporter:
             [is_expired(output, end, self._newest) for end in np.append(days + DAY, month + 1)] if output.keep else []
         )
         extent = str(axis.first), str(axis.step), axis.day_slice(days[-1]).stop, len(days)
-        return digest(self._records.revisions(month), self._store.variables, sorted(output.formats), extent, expired)
+        return digest(self._records.revisions(month), self._product.exported, sorted(output.formats), extent, expired)
 
     def _refresh_month(self, month: np.datetime64, days: np.ndarray) -> None:
         made, signature = self._records.exports(month), self._month_signature(month, days)
@@ -138,7 +153,8 @@ class Exporter:
         self._records.save(month, self._product.layout.work)
 
     def refresh_latest(self) -> None:
-        self._folder.refresh(self._latest(), self._records.exports("latest"))
+        for batch in self._latest(), self._ahead():
+            self._folder.refresh(batch, self._records.exports("latest"))
         self._records.save("latest", self._product.layout.work)
 
     def refresh_all(self) -> None:

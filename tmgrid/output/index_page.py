@@ -2,16 +2,20 @@
 
 import calendar
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
+import pandas as pd
 
 from tmgrid.core.origin import WORST_FIRST, Status
+from tmgrid.core.sizes import age_text
+from tmgrid.storage.forecast_errors import ENOUGH_DAYS, LEAD_CLASSES, RECENT_DAYS
 
 _BEST_FIRST = WORST_FIRST[::-1]
+_SCORED = {"tm": ("Tm (K)", 1), "ztd": ("ZTD (mm)", 1000), "pwv": ("PWV (mm)", 1), "ps": ("Pressure (hPa)", 1)}
 _LEGEND = {state.name.lower(): state.name.lower() for state in _BEST_FIRST} | {"partial": "partly missing"}
 
 
@@ -23,6 +27,8 @@ class Section(NamedTuple):
     status: np.ndarray
     maps: Sequence[str] = ()
     links: Sequence[str] = ()
+    freshness: Mapping[str, Any] = {}  # as `status` gives it
+    scores: pd.DataFrame | None = None  # of the forecasts
 
 
 def _counts_text(status: np.ndarray) -> str:
@@ -54,22 +60,37 @@ def _calendars(section: Section) -> list[dict[str, Any]]:
     return [_calendar(year, section.times[years == year], section.status[years == year]) for year in newest_first]
 
 
+def _spelt(time: object) -> str:
+    return str(np.datetime64(str(time), "m")).replace("T", " ")
+
+
 def _summary(section: Section) -> dict[str, str] | None:
-    built = section.times[section.status != Status.MISSING]
-    if not len(built):
+    fresh = section.freshness
+    if not fresh.get("latest"):
         return None
-    first, last = (np.datetime_as_string(time, "m").replace("T", " ") for time in (section.times[0], built[-1]))
-    is_forecast = section.status[section.status != Status.MISSING][-1] == Status.FORECAST
-    return {
-        "first": first,
-        "last": f"{last} UTC" + " (forecast)" * int(is_forecast),
-        "counts": _counts_text(section.status),
-    }
+    summary = {name: _spelt(fresh[name]) for name in ("latest", "last_analysed", "last_forecast") if fresh[name]}
+    ages = {f"{name}_age": age_text(fresh[f"{name}_age_hours"]) for name in summary.keys() - {"last_forecast"}}
+    return summary | ages | {"first": _spelt(section.times[0]), "counts": _counts_text(section.status)}
 
 
-def render_index(name: str, attribution: str, sections: Sequence[Section]) -> bytes:
-    """A page with no scripts and nothing from the network. The same product gives the same bytes."""
+def _score_rows(scores: pd.DataFrame | None) -> list[list[str]]:
+    """A heading, and a row for each class of lead."""
+    if scores is None or scores.empty:
+        return []
+    rows = [["Lead (h)", "Steps", "Days", *(heading for heading, _ in _SCORED.values())]]
+    for start, score in zip(scores.index, scores.to_dict("records")):
+        later = LEAD_CLASSES[start < LEAD_CLASSES]
+        row = [f"{start} to {later[0] - 1}" if len(later) else f"from {start}", str(score["steps"]), str(score["days"])]
+        for name, (_, factor) in _SCORED.items():
+            row.append(f"{score[f'{name}_rms'] * factor:.2f} ({score[f'{name}_bias'] * factor:+z.2f})")
+        rows.append(row)
+    return rows
+
+
+def render_index(name: str, attribution: str, sections: Sequence[Section], last_run: str = "") -> bytes:
+    """A page with no scripts and nothing from the network."""
     source = (files("tmgrid.output") / "index_page.html").read_text("utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True)
-    contents = [(section, _summary(section), _calendars(section)) for section in sections]
-    return template.render(name=name, attribution=attribution, sections=contents, legend=_LEGEND).encode()
+    contents = [(section, _summary(section), _calendars(section), _score_rows(section.scores)) for section in sections]
+    texts = {"name": name, "attribution": attribution, "last_run": last_run, "legend": _LEGEND}
+    return template.render(texts, sections=contents, enough_days=ENOUGH_DAYS, recent_days=RECENT_DAYS).encode()

@@ -15,8 +15,8 @@ def _field(product: Product, name: str, steps: xr.Dataset) -> xr.DataArray:
 
 
 def geotiff(product: Product, name: str, steps: xr.Dataset, path: Path) -> None:
-    status = {"status": " ".join(map(str, steps["status"].values))} if name != "height" else {}
-    write_geotiff(_field(product, name, steps), path, steps.attrs | status)
+    origin = {} if name == "height" else {key: " ".join(map(str, steps[key].values)) for key in ("status", "lead")}
+    write_geotiff(_field(product, name, steps), path, steps.attrs | origin)
 
 
 def png(product: Product, name: str, step: xr.Dataset, path: Path) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import xarray as xr
+
 from tmgrid.core.grid import Grid
 from tmgrid.core.layout import Layout
 from tmgrid.core.recipe import Output
@@ -14,6 +16,14 @@ class Product:
     grid: Grid
     store: Store
     output: Output
+
+    @property
+    def exported(self) -> tuple[str, ...]:
+        """The store's variables that the exports hold."""
+        return tuple(name for name in self.store.variables if name in (self.output.variables or self.store.variables))
+
+    def for_export(self, steps: xr.Dataset) -> xr.Dataset:
+        return steps.drop_vars(set(self.store.variables) - set(self.exported))
 
     def marked(self, title: str) -> str:
         """A title that says so when the weather is simulated."""

@@ -51,7 +51,7 @@ def _month(asked: object) -> np.datetime64:
     return np.datetime64(f"{match[1]}-{int(match[2]):02d}")
 
 
-def _mean(steps: xr.Dataset, variable: str) -> xr.Dataset:
+def _mean(steps: xr.Dataset, variable: str, *, is_whole: bool) -> xr.Dataset:
     """Over the steps that have the variable, which a Tm model that was added or dropped may lack."""
     values = steps[variable].astype(float)
     held = values.notnull().any(["lat", "lon"])
@@ -59,8 +59,14 @@ def _mean(steps: xr.Dataset, variable: str) -> xr.Dataset:
     count = sums["held"].sum().item()
     mean = (sums["total"] / max(count, 1)).where((sums["count"] == count) & (count > 0))
     status = worst(steps["status"].values)
+    status = status if is_whole else min(status, Status.PRELIMINARY)
     mean.attrs = steps[variable].attrs
     return steps.isel(time=0).assign({variable: mean, "steps": count, "status": status})
+
+
+def _is_whole_month(store: xr.Dataset, steps: xr.Dataset) -> bool:
+    month, spacing = steps["time"].values[0].astype("M8[M]"), np.diff(store["time"].values[:2])
+    return bool(len(spacing)) and month + steps.sizes["time"] * spacing[0] == month + 1
 
 
 def chosen_step(store: xr.Dataset, variable: str, time: object, month: object) -> xr.Dataset:
@@ -83,7 +89,7 @@ def chosen_step(store: xr.Dataset, variable: str, time: object, month: object) -
             f"and they run from {_spelt(built[0])} to {_spelt(built[-1])} UTC"
         )
     is_mean = month is not None and not is_monthly and variable != "height"
-    step = _mean(chosen, variable) if is_mean else chosen.isel(time=0)
+    step = _mean(chosen, variable, is_whole=_is_whole_month(store, chosen)) if is_mean else chosen.isel(time=0)
     needed = [name for name in step.data_vars if name in (variable, "height", "unfamiliar") or not step[name].dims]
     step = step[needed].load()
     if step[variable].isnull().all():

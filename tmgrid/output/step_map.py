@@ -47,6 +47,8 @@ def _quality(step: xr.Dataset) -> str:
         return "includes forecasts"
     if status == Status.FORECAST:
         return f"forecast, {step['lead'].item():g} h ahead" if np.isfinite(step.get("lead", np.nan)) else "forecast"
+    if status == Status.PRELIMINARY and "steps" in step:  # its data are, or it lacks some steps
+        return "not final"
     return "preliminary data" if status == Status.PRELIMINARY else ""
 
 

@@ -134,4 +134,4 @@ def chosen_grid(recipe: BuildRecipe, resolution: float | None) -> Grid:
     for grid in recipe.grids:
         if grid.label == wanted.label:
             return grid
-    raise RecipeError(f"{recipe.path}: has the resolutions {recipe.resolutions}, and not {wanted.step:g}")
+    raise RecipeError(f"{recipe.path}: has the resolutions {sorted(recipe.resolutions)}, and not {wanted.step:g}")

@@ -12,7 +12,7 @@ from tmgrid import __version__
 from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import InputError
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.variables import VARIABLES, describe
+from tmgrid.core.variables import LAYERS, VARIABLES, describe
 from tmgrid.physics.constants import REFRACTIVITY
 
 FORMAT_VERSION = 2
@@ -31,6 +31,7 @@ CRS_ATTRS = {
     "crs_wkt": WGS84,
 }
 TIME_ENCODING = {"units": "minutes since 1970-01-01 00:00:00", "calendar": "standard"}
+_HEIGHT_COMMENT = "Values hold at the height given by the variable `height`, in metres above the geoid."
 _TIME_ATTRS: dict[str, Any] = {"standard_name": "time", "long_name": "time (UTC)", "axis": "T"}
 
 
@@ -61,7 +62,7 @@ def product_attrs(recipe: BuildRecipe, title: str, attribution: Iterable[str]) -
         "title": f"{title} (simulated)" if simulated and "simulated" not in title.lower() else title,
         "source": f"tmgrid {__version__}",
         "history": f"tmgrid build {recipe.path.name}",
-        "comment": "Values hold at the height given by the variable `height`, in metres above the geoid.",
+        "comment": " ".join([_HEIGHT_COMMENT, *(layer.comment for layer in LAYERS.values())]),
         "attribution": "\n".join(dict.fromkeys(line for text in attribution for line in text.splitlines())),
         "recipe": yaml.safe_dump(_public(recipe.written), allow_unicode=True, sort_keys=False),
         "refractivity_constants": recipe.constants,

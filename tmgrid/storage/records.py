@@ -26,6 +26,7 @@ class DayRecord(TypedDict, total=False):
     inputs: dict[str, tuple[str, list[int]]]  # for each file that was considered, its stamp and its steps
     quantities: list[str]  # those that tmgrid knew when it integrated the day
     models: dict[str, str]  # the digest of each Tm model whose values the day holds
+    forecast_errors: dict[str, dict[str, float]]  # sums over the forecasts that ERA5 has replaced
     stations: str  # in the records of station series, a digest of the stations
     file: str  # in those records, the checksum of the day's file
 

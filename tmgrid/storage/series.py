@@ -16,7 +16,7 @@ from tmgrid.core.errors import DamagedProductError
 from tmgrid.core.layout import stamp
 from tmgrid.core.origin import rank
 from tmgrid.core.period import day_of
-from tmgrid.core.variables import ORIGIN, QUANTITIES, describe, missing_values
+from tmgrid.core.variables import ORIGIN, QUANTITIES, SCREEN_LEVEL, describe, missing_values
 from tmgrid.storage.committed import committed_path
 from tmgrid.storage.files import is_intact
 from tmgrid.storage.quick_netcdf import read_quickly, write_quickly
@@ -103,7 +103,7 @@ def _at_stations(series: Mapping[Any, xr.Variable], columns: np.ndarray) -> dict
 
 
 def merge(parts: Sequence[xr.Dataset]) -> xr.Dataset:
-    """Every station and step with data. A later part wins, unless it ranks lower."""
+    """Every station and step with data. A later part wins, unless it ranks lower or only lacks the 2 m values."""
     keys = [place_keys(part) for part in parts]
     places = pd.DataFrame({name: np.concatenate([part[name].values for part in parts]) for name in _STATION})
     places = places.set_axis(np.concatenate(keys)).groupby(level=0).last()
@@ -115,10 +115,13 @@ def merge(parts: Sequence[xr.Dataset]) -> xr.Dataset:
         aligned = _at_stations(part.variables, np.array([column_of.get(key, -1) for key in places.index]))
         steps = times.searchsorted(aligned["time"])
         before = rank(*(merged.variables[name].values[steps] for name in ("status", "lead", "weather_model")))
-        wins = rank(aligned["status"], aligned["lead"], aligned["weather_model"]) >= np.maximum(before, 1)
+        after = rank(aligned["status"], aligned["lead"], aligned["weather_model"])
+        wins = after >= np.maximum(before, 1)
+        is_same_air = np.abs(aligned["ts"] - merged.variables["ts"].values[steps]) <= describe("ts").tolerance
         for name in _VALUES:
             values = merged.variables[name].values
-            values[steps] = np.where(wins, aligned[name], values[steps])
+            stays = is_same_air & (after == before) & np.isnan(aligned[name]) if name in SCREEN_LEVEL else np.False_
+            values[steps] = np.where(wins & ~stays, aligned[name], values[steps])
     return merged.assign_coords(station_heights(places.rename(columns={"station_name": "station"})).coords)
 
 

@@ -69,6 +69,8 @@ def _from_product(data: section.BuiltProduct, recipe: TmTrainingRecipe, caller: 
     only_scored = bool(recipe.fitted) and all(isinstance(family, Harmonic) for family in recipe.fitted)
     table = tm_product.sample(store, step, data, _MEASURED, recipe.seed, tm_product.FEW_DAYS if only_scored else 366)
     notice = "Its ts and es come from pressure levels, and differ from readings at 2 m."
+    if "t2m" in store.variables:
+        notice = "Its ts and es are the weather's 2 m values wherever it has them."
     notice = f"{store.attrs.get('simulated', '')} The rows are from a built product. {notice}".strip()
     return TrainingRows(table, store.attrs.get("attribution", ""), notice=notice, store=store)
 

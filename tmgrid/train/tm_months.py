@@ -71,8 +71,9 @@ def write(
     headings = {"model": "Model", "n": "Values", "bias": "Bias (K)", "rmse": "RMSE (K)", "no_value": "No value"}
     overall = Table(scores[scores["by"] == "all"][list(headings)].rename(columns=headings))
     caution = (
-        "An error is the model minus the integrated Tm. Here ts and es come from pressure levels, whose daily cycle "
-        "is weaker than that at 2 m, and a model fitted to soundings has seen only 00 and 12 UTC."
+        "An error is the model minus the integrated Tm. Forecast steps are left out. Where the weather has no 2 m "
+        "values, ts and es come from pressure levels, whose daily cycle is weaker. A model fitted to soundings has "
+        "seen only 00 and 12 UTC."
     )
     chapters = [Chapter("Scores", [caution, overall, *about]), *(_chapter(scores, by, drawn) for by in _AXES)]
     write_report(page, title, chapters, notice=notice, scratch=scratch)

@@ -10,6 +10,7 @@ from tmgrid.core.parallel import run_all
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import load_recipe
 from tmgrid.core.training_recipe import BuiltProduct
+from tmgrid.core.variables import SCREEN_LEVEL, surface_readings
 from tmgrid.models.tm import harmonic
 from tmgrid.models.tm.fitting import fitted_model
 from tmgrid.models.tm.model import POOLED, TmModel
@@ -66,10 +67,12 @@ def sample(
     wanted[rng.permutation(np.flatnonzero(offered & (store.status > 0)))[: data.max_rows // len(places)]] = True
     days = [day for day in store.days() if wanted[store.day_slice(day)].any()]
     table = places.iloc[np.tile(places.index, wanted.sum())].assign(time=np.repeat(store.times[wanted], len(places)))
-    for name in names:
+    values = {}
+    for name in (*names, *(SCREEN_LEVEL.keys() & store.variables)):
         parts = [store.read_nodes(name, day, rows, columns)[wanted[store.day_slice(day)]] for day in days]
-        table[name] = np.concatenate(parts).ravel()
-    return table
+        values[name] = np.concatenate(parts).ravel()
+    values |= surface_readings(values)
+    return table.assign(**{name: values[name] for name in names})
 
 
 def _sums(store: Store, name: str, days: np.ndarray, typical: float) -> WaveSums:
