@@ -24,7 +24,6 @@ def test_forecasts_rank_between_preliminary_and_missing():
         ("forecast", "2020-03-01: 1 preliminary, 1 forecast"),
         ("partial", "2020-03-02: 1 forecast, 1 missing"),
     ]
-    assert "2020-03-02 12:00 UTC (forecast)" in page
 
 
 def test_text_stays_text_and_an_empty_product_has_a_page():

@@ -23,7 +23,8 @@ def freshness(store: Store) -> dict[str, Any]:
     """The latest step and the last that is no forecast, with their ages, and the last forecast step."""
     analysed, forecast = store.times[store.status > 0], store.times[store.status == Status.FORECAST]
     summary: dict[str, Any] = {"last_forecast": str(forecast[-1]) if len(forecast) else None}
-    for name, times in {"latest": [store.latest()] * bool(store.status.any()), "last_analysed": analysed}.items():
+    latest = store.times[(store.times == store.latest()) & (store.status != 0)]
+    for name, times in {"latest": latest, "last_analysed": analysed}.items():
         summary[name] = str(times[-1]) if len(times) else None
         summary[f"{name}_age_hours"] = round(float((clock.now() - times[-1]) / _HOUR), 1) if len(times) else None
     return summary
