@@ -1,7 +1,7 @@
 """MintPy applies our two kinds of output, and its own PyAPS correction, to a made time series of no motion.
 
 python -m benchmarks.mintpy_check. TMGRID_PEERS_PYTHON names a Python with MintPy and GDAL's bindings. PyAPS is handed
-local files, and downloads nothing. The second date is the first one's real weather with half as much water again.
+local files, and downloads nothing. The second date is the first one's real weather with half its water.
 """
 
 import os
@@ -77,7 +77,7 @@ def _report(work: Path) -> None:
 
 def main(work: Path, data: Path) -> None:
     source = data / weather.REAL_GRIB
-    files = [_write_weather(source, work / f"era5/{date}_14.grb", date, 1 + n / 2) for n, date in enumerate(DATES)]
+    files = [_write_weather(source, work / f"era5/{date}_14.grb", date, 1 - n / 2) for n, date in enumerate(DATES)]
     with rasterio.open(data / "terrain/N27E086.hgt") as file:
         height = (0.4 * file.read(1).clip(200)[:-1:4, :-1:4]).astype("f4")
     angle = np.tile(np.linspace(32, 44, SIDE, dtype="f4"), (SIDE, 1))

@@ -71,7 +71,7 @@ def test_a_geotiff_has_the_dems_grid_and_voids(recipe, monkeypatch):
 
 
 def test_times_between_steps_from_a_file_into_netcdf(recipe, tmp_path):
-    (tmp_path / "times.txt").write_text("2020-01-01 09:15\n\n2020-01-01 08:00\n")
+    (tmp_path / "times.txt").write_text("# passes\n2020-01-01T00:00Z\n\n2020-01-01\t09:15\n")
     assert run(recipe, save("dem.tif"), "o.nc", "--timezone", "BJT", "--variables", "pwv", time="times.txt") == 0
     steps = [kernel(cube=weather([time]))["pwv"] for time in hours("2020-01-01", 3)]
     result = xr.load_dataset("o.nc")

@@ -82,7 +82,7 @@ def _band_on(dem: Dem, path: Path, stack: ExitStack) -> Band:
 
 
 def _crs_of(source: rasterio.DatasetReader) -> Any:
-    in_degrees = source.driver == "netCDF" and "degrees_north" in source.tags().values()
+    in_degrees = source.driver == "netCDF" and any("degrees_north" in text for text in source.tags().values())
     if not (source.crs or in_degrees) or source.transform.is_identity:
         raise InputError(
             f"{source.name}: does not say where it lies; give it a CRS with gdal_edit.py -a_srs, "

@@ -37,26 +37,26 @@ def _from_mintpy(path: Path) -> np.ndarray:
     return _at_overpass(pd.to_datetime(dates, format="ISO8601").to_numpy("M8[s]"), attrs)
 
 
-def _from_file(path: Path, options: TableOptions) -> np.ndarray:
-    """A table with a column of times, or a bare list of them."""
-    if path.suffix.lower() == MINTPY_SUFFIX:
-        return _from_mintpy(path)
-    with path.open(encoding=options.encoding, errors="replace") as file:
-        lines = [line.strip('\ufeff \t\r\n"') for line in file.readlines(10_000)]
-    first = next((line for line in lines if line and not line.startswith("#")), "")
-    if re.match(r"\d{4}|\d\d?[-/.]\d", first):
-        options = options.model_copy(update={"columns": ["time"]})
-    return read_table(path, ["time"], options)["time"].to_numpy("M8[s]")
-
-
-def _from_words(words: list[str], options: TableOptions) -> np.ndarray:
+def _from_words(label: str, words: list[str], options: TableOptions) -> np.ndarray:
     try:
         table = parse_frame(pd.DataFrame({"time": words}), ["time"], options)
     except InputError as error:
         cause = str(error).split(": ", 1)[-1]
-        raise RecipeError(f"--time takes times such as 2020-01-31T10:15, or a file of them: {cause}") from None
-    state_assumptions("--time", [table])
+        raise RecipeError(f"{label}: {cause}. Give times, or a file of them with one a line") from None
+    state_assumptions(label, [table])
     return table["time"].to_numpy("M8[s]")
+
+
+def _from_file(path: Path, options: TableOptions) -> np.ndarray:
+    """A table with a column of times, or a bare list of them."""
+    if path.suffix.lower() == MINTPY_SUFFIX:
+        return _from_mintpy(path)
+    text = path.read_text(options.encoding, errors="replace")
+    lines = [" ".join(line.strip('\ufeff"').split()) for line in text.splitlines()]
+    lines = [line for line in lines if line and not line.startswith("#")]
+    if lines and all(line[0].isdigit() for line in lines):
+        return _from_words(str(path), lines, options)
+    return read_table(path, ["time"], options)["time"].to_numpy("M8[s]")
 
 
 def read_times(given: Time | Iterable[Time], options: TableOptions, mintpy_attrs: dict[str, Any]) -> np.ndarray:
@@ -65,7 +65,7 @@ def read_times(given: Time | Iterable[Time], options: TableOptions, mintpy_attrs
     files = [Path(item) for item in items if isinstance(item, str | Path) and Path(item).is_file()]
     spelled = [str(item) for item in items if not isinstance(item, str | Path) or Path(item) not in files]
     parts = [_from_file(path, options) for path in files]
-    parts += [_from_words(spelled, options)] if spelled else []
+    parts += [_from_words("--time", spelled, options)] if spelled else []
     if not parts:
         raise RecipeError("no time is given")
     return np.unique(_at_overpass(np.concatenate(parts).astype("M8[s]"), mintpy_attrs))
