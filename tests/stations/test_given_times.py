@@ -14,6 +14,7 @@ from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.period import now
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.core.variables import describe
+from tmgrid.storage.forecast_errors import forecast_error
 
 PLACE = {"station": "A", "lat": 30.2, "lon": 105.3, "height": 400.0}
 ZARR = {"directory": "out", "formats": ["zarr"]}
@@ -96,3 +97,15 @@ def test_forecasts_show_as_such_and_give_water_vapour_without_a_barometer(foreca
         assert table["status"].tolist() == [1, -1, -1] and table["lead"].fillna(-9).tolist() == [-9, 7, 8]
     assert set(water["ps_source"]) == {"product"}
     np.testing.assert_allclose(water["pwv"], model["pwv"], atol=0.03)
+    of_pressure = 0.36 * forecast_error(None, "ps", 7)  # mm of water for each hPa
+    of_tm = water["pwv"][1] / water["tm"][1] * forecast_error(None, "tm", 7)
+    expected = np.linalg.norm([water["pwv_sigma"][0], of_pressure, of_tm])
+    assert water["pwv_sigma"][1] == pytest.approx(expected, abs=0.01)
+
+
+def test_the_commands_take_a_products_folder(forecast, tmp_path):
+    folder, table, output = (str(each) for each in (forecast[0].parent / "out", tmp_path / "s.csv", tmp_path / "o.csv"))
+    pd.DataFrame([PLACE | {"time": forecast[1] + 70, "ztd": 2.35}]).to_csv(table, index=False)
+    for arguments in ["points", folder, table], ["pwv", table, "--recipe", folder]:
+        assert main([*arguments, "-o", output]) == 0
+        assert pd.read_csv(output).loc[0, ["status", "method"]].tolist() == [-1, "carried"]

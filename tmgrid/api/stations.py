@@ -18,7 +18,7 @@ from tmgrid.core.table_options import TableOptions
 from tmgrid.sources.tables.reader import TableSource, read_places
 from tmgrid.stations.ground import ground_heights
 from tmgrid.stations.points import points_table
-from tmgrid.stations.product_readings import from_product
+from tmgrid.stations.product_readings import added_errors, from_product
 from tmgrid.stations.readings import Epochs
 from tmgrid.stations.series import METHOD_NAMES
 from tmgrid.stations.tables import words
@@ -47,12 +47,12 @@ class WeatherSource:
             )
 
     def at(self, epochs: Epochs, max_gap: np.timedelta64) -> dict[str, Any]:
-        """The weather at GNSS epochs, and how it was read."""
+        """The weather at GNSS epochs, how it was read, and what that adds to its errors."""
         read = partial(from_product, self.recipe, epochs, max_gap, PRODUCT_FIELDS)
         fields = read_consistently(self.recipe.layout.directory, read)
         if np.isnan(fields["tm"]).all():
             log.warning("%s: its product covers none of the epochs, so it gives no Tm", self.recipe.path)
-        return fields | {"method": words(fields["method"], METHOD_NAMES)}
+        return fields | added_errors(self.recipe, fields) | {"method": words(fields["method"], METHOD_NAMES)}
 
     def credit(self, table: pd.DataFrame) -> None:
         """Add attributes for NetCDF output and, since CSV has none, a column that marks simulated weather."""

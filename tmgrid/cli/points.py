@@ -7,17 +7,17 @@ from pathlib import Path
 
 from tmgrid.api.stations import points
 from tmgrid.cli.table_options import add_table_arguments, table_options
-from tmgrid.core.recipe import load_build_recipe
 from tmgrid.output.rinex_met import is_rinex_name, write_rinex_met
 from tmgrid.output.sinex_tro import SINEX_SUFFIX, write_sinex_tro
 from tmgrid.output.tables import TABLE_SUFFIXES, check_output, recipe_inputs, write_table
+from tmgrid.storage.identity import load_recipe_or_folder
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser._negative_number_matcher = re.compile(r"-\d")  # or argparse takes -7d for an option
-    parser.add_argument("recipe", metavar="RECIPE")
+    parser.add_argument("recipe", metavar="RECIPE", help="a build recipe, or its product's folder")
     columns = "a table: station, lat, lon, height or ellipsoidal_height (default: the terrain's), and maybe time"
     parser.add_argument("stations", metavar="STATIONS", help=columns)
     formats = "a .csv, .csv.gz, .nc or .tro file, or RINEX weather files such as {station}.rnx or {station}{doy}0.{yy}m"
@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    recipe = load_build_recipe(args.recipe)
+    recipe = load_recipe_or_folder(args.recipe)
     suffix = args.output.suffix.lower()
     rinex = suffix if is_rinex_name(args.output) else ".rnx"
     check_output(args.output, [args.stations, *recipe_inputs(recipe)], (*TABLE_SUFFIXES, SINEX_SUFFIX, rinex))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tmgrid.api.water import pwv
 from tmgrid.cli.table_options import add_table_arguments, table_options
-from tmgrid.core.recipe import load_build_recipe
 from tmgrid.output.sinex_tro import SINEX_SUFFIX, write_sinex_tro
 from tmgrid.output.tables import TABLE_SUFFIXES, check_output, recipe_inputs, write_table
 from tmgrid.sources.gnss.delays import FORMATS
+from tmgrid.storage.identity import load_recipe_or_folder
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    recipe = load_build_recipe(args.recipe) if args.recipe else None
+    recipe = load_recipe_or_folder(args.recipe) if args.recipe else None
     inputs = [*args.files, *(args.met or []), args.stations, args.tm, *recipe_inputs(recipe)]
     check_output(args.output, inputs, (*TABLE_SUFFIXES, SINEX_SUFFIX))
     if args.plot:

@@ -1,7 +1,6 @@
 """The times that a raster is asked for, and the weather's steps around each."""
 
 import datetime as dt
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any

@@ -53,7 +53,7 @@ def mean_temperature(
 ) -> MeanTemperature:
     """A model that is named comes before the table's own Tm. Rows that get none are added to `reasons`."""
     tm = MeanTemperature(len(inputs))
-    tm.fill("product", product["tm"], np.hypot(_PRODUCT_SIGMA, product["tm_carry_error"]))
+    tm.fill("product", product["tm"], np.hypot(_PRODUCT_SIGMA, product["tm_error"]))
     if model is None and "tm" in inputs:
         tm.fill("table", inputs["tm"].to_numpy(float), _PRODUCT_SIGMA)
     lacking = np.isnan(tm.values) & reasons.usable

@@ -10,9 +10,12 @@ from tmgrid.core.origin import rank
 from tmgrid.core.period import DAY, day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.variables import ORIGIN
+from tmgrid.integration.at_hand import finest_first
+from tmgrid.physics.carrying_error import pressure_error
 from tmgrid.stations.interpolate import Neighbours, station_clock
 from tmgrid.stations.readings import Epochs
 from tmgrid.stations.series import Reason, station_series
+from tmgrid.storage.forecast_errors import forecast_error
 
 LONGEST_STEP = np.timedelta64(6, "h")  # of a product that is still interpolated
 _VALUES_AT_ONCE = 2_000_000
@@ -75,3 +78,13 @@ def from_product(
         for name, values in _from_series(recipe, part, max_gap, quantities).items():
             fields[name][rows] = values
     return fields
+
+
+def added_errors(recipe: BuildRecipe, fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The RMS errors of Tm in K and of pressure in hPa, beyond those of ERA5 integrated at the place itself."""
+    store = next(iter(finest_first(recipe).values()), None)
+    of_forecast = {name: forecast_error(store, name, fields["lead"]) for name in ("tm", "ps")}
+    return {
+        "tm_error": np.hypot(fields["tm_carry_error"], of_forecast["tm"]),
+        "ps_error": np.hypot(pressure_error(fields["carried"]), of_forecast["ps"]),
+    }

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tmgrid.physics.carrying_error import pressure_error
 from tmgrid.sources.gnss.delays import DELAY_PER_HPA
 from tmgrid.stations.barometer import Fault, check_pressure, shared_dips, usual_pressure
 from tmgrid.stations.interpolate import station_clock
@@ -10,7 +9,7 @@ from tmgrid.stations.outliers import far_from_product, spikes
 from tmgrid.stations.readings import Epochs
 from tmgrid.stations.reasons import Reasons
 
-_FROM_PRODUCT = 5.0  # hPa that a barometer may differ, plus three errors of carrying
+_FROM_PRODUCT = 5.0  # hPa that a barometer may differ, plus three of the errors that carrying and forecasting add
 _WET_DELAYS = (-0.03, 0.65)  # m; noise can take dry air a little below zero
 _AGREES = 0.05  # m of wet delay from the product's, which clears an epoch of being a spike
 
@@ -30,7 +29,7 @@ def screen_pressure(
     lat, height = (epochs.sites[name].to_numpy() for name in ("lat", "height"))
     fault = check_pressure(site=epochs.site, times=epochs.times, ps=ps, ztd=ztd, lat=lat, height=height)
     alone, excess = np.isnan(product["ps"]), ps - product["ps"]
-    differs = np.abs(excess) > _FROM_PRODUCT + 3 * pressure_error(product["carried"])
+    differs = np.abs(excess) > _FROM_PRODUCT + 3 * product["ps_error"]
     rows, clock = _in_order(epochs, reasons.usable & ~np.isnan(excess))
     if differs[rows].any():
         ztd_excess = zwd - product["zwd"] + DELAY_PER_HPA * excess

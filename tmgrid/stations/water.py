@@ -12,7 +12,6 @@ from tmgrid.core.period import Duration
 from tmgrid.core.recipe import ConstantsName
 from tmgrid.core.recipe_file import Section
 from tmgrid.models.tm.model import TmModel
-from tmgrid.physics.carrying_error import pressure_error
 from tmgrid.physics.constants import REFRACTIVITY, Refractivity
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
 from tmgrid.sources.met import READINGS
@@ -33,6 +32,7 @@ _SCREEN = {"ts": "t2m", "es": "e2m"}
 _SOURCES = ["", "table", "met", "product"]
 _TABLE, _MET, _PRODUCT = 1, 2, 3
 PRODUCT_FIELDS = ("tm", "zwd", *READINGS, "t2m", "e2m", "tm_carry_error")
+_UNKNOWN_WEATHER = (*PRODUCT_FIELDS, "tm_error", "ps_error")
 
 
 class PwvSettings(Section):
@@ -74,7 +74,7 @@ def _weather(delays: pd.DataFrame, separate: Fields, product: Fields) -> tuple[F
 
 def _pressure_sigma(source: np.ndarray, separate: Fields, product: Fields, settings: PwvSettings) -> np.ndarray:
     of_met = np.hypot(settings.ps_sigma, separate.get("ps_error", 0))
-    of_product = np.hypot(_PRODUCT_PS_SIGMA, pressure_error(product["carried"]))
+    of_product = np.hypot(_PRODUCT_PS_SIGMA, product["ps_error"])
     return np.select([source == _MET, source == _PRODUCT], [of_met, of_product], settings.ps_sigma)
 
 
@@ -101,7 +101,7 @@ def pwv_table(
     """The tables are as their readers give them; `stations` may place the weather stations of `met`."""
     epochs, max_gap, reasons = Epochs.of(delays), np.timedelta64(settings.max_gap), Reasons(len(delays))
     unknown = np.broadcast_to(np.nan, len(delays))
-    modelled = product(epochs, max_gap) if product else dict.fromkeys([*PRODUCT_FIELDS, "carried"], unknown)
+    modelled = product(epochs, max_gap) if product else dict.fromkeys(_UNKNOWN_WEATHER, unknown)
     separate = {} if met is None else from_readings(epochs, met, stations, max_gap, settings.met_distance)
     weather, sources = _weather(delays, separate, modelled)
 
