@@ -5,7 +5,6 @@ for it again. A damaged export is removed, so that the one rule for exports make
 """
 
 import logging
-from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -116,7 +115,7 @@ class Mender:
         if not store.status.any():
             folder.remove(list(records.exports("latest")), records.exports("latest"))
 
-    def _checked(self, store: Store, grid: Grid, days: Collection[np.datetime64], *, write_frame: bool) -> Store:
+    def _checked(self, store: Store, grid: Grid, days: np.ndarray, *, write_frame: bool) -> Store:
         lost_before = np.array(store.records.manifest().get("lost", []), "M8[m]")
         if write_frame:
             for month in store.records.months():
@@ -124,7 +123,7 @@ class Mender:
             store = Repair(store, self._layout).commit()
         unvouched = complete_records(store, self._layout)
         store, held = migrate(store, self._layout), store.days()
-        days = held if write_frame else held[np.isin(held, np.array([*days, *unvouched], "M8[m]"))]
+        days = held if write_frame else held[np.isin(held, distinct(days, unvouched))]
         store = self._mend_days(store, grid, days)
         self._discard_damaged_exports(store, days)
         name, content = store.manifest_file()

@@ -67,9 +67,9 @@ class SeriesMender:
         """Check these days, or all. A day that lacks its file or its checksum is always checked."""
         self.records = records = Records(self._folder)
         held = series.series_days(self._folder)
-        recorded = np.array([day for day in records.days() if records.day(day).get("revision")], "M8[m]")
-        known = distinct(held, recorded)
-        unvouched = np.array(["file" not in records.day(day) for day in known], bool)
+        recorded = records.days()
+        known = distinct(held, recorded[[bool(record.get("revision")) for record in records.of_days(recorded)]])
+        unvouched = np.array(["file" not in record for record in records.of_days(known)], bool)
         due = known if days is None else known[np.isin(known, days) | ~np.isin(known, held) | unvouched]
         for month in np.unique(due.astype("M8[M]")):
             self._check_month(month, known[known.astype("M8[M]") == month], due[due.astype("M8[M]") == month])

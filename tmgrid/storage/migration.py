@@ -5,6 +5,7 @@ commit then gives the store its new arrays and its number. A store of format 2 g
 """
 
 import dataclasses
+from itertools import chain
 
 import numpy as np
 
@@ -15,16 +16,16 @@ from tmgrid.storage.repair import Repair, record_anew
 from tmgrid.storage.store import Store
 
 
-def complete_records(store: Store, layout: Layout) -> list[np.datetime64]:
+def complete_records(store: Store, layout: Layout) -> np.ndarray:
     """Give every day its checksums. Returns the days that have tiles which nothing vouches for."""
     records, days = store.records, store.days()
-    unrecorded = days[["checksums" not in records.day(day) for day in days]]
+    unrecorded = days[["checksums" not in record for record in records.of_days(days)]]
     months = unrecorded.astype("M8[M]")
     for month in np.unique(months):
         for day in unrecorded[months == month]:
             record_anew(store, day)
         records.save(month, layout.work)
-    return [day for day in days if any(UNKNOWN in tiles for tiles in records.day(day)["checksums"].values())]
+    return days[[UNKNOWN in chain(*record["checksums"].values()) for record in records.of_days(days)]]
 
 
 def migrate(store: Store, layout: Layout) -> Store:

@@ -69,6 +69,10 @@ class Records:
     def day(self, day: np.datetime64) -> DayRecord:
         return self._month(day)["days"].get(str(day)[:10], {})
 
+    def of_days(self, days: np.ndarray) -> list[DayRecord]:
+        """On years of days, this is far quicker than `day`."""
+        return [self._month(date)["days"].get(date, {}) for date in np.datetime_as_string(days, "D").tolist()]
+
     def set_day(self, day: np.datetime64, record: DayRecord) -> None:
         self._month(day)["days"][str(day)[:10]] = record
 
