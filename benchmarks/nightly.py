@@ -1,5 +1,7 @@
 """The pipeline's goals: an added day without start-up, years at one station, and a very large grid."""
 
+import itertools
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -7,8 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import baseline, weather
-from benchmarks.harness import Case, Work, command, python
+from benchmarks.harness import Case, Seconds, Work, command, python, seconds
 from benchmarks.products import each_added_day, fresh_build, recipe
+from tmgrid.core.recipe import load_build_recipe
+from tmgrid.nightly.mending import DAYS_IN_TURN, Mender
+from tmgrid.storage.commit import exclusive
 
 IMPORTING = "import xarray", partial(python, "-c", "import xarray")
 _DAYS = 5
@@ -31,6 +36,28 @@ def _added_days(work: Path, real_data: Path) -> Iterator[Case]:
     yield Case(
         "An added China day, GRIB", each_added_day(work, grib, 1), *script, 3, repeats=5, warm=True, prepare=write_grib
     )
+
+
+def _checks_of_a_night(work: Path) -> Case:
+    """The product has the first days, and each night adds another."""
+    path, last = work / "checked.yaml", work / "night.nc"
+    later_days = itertools.count(_DAYS)
+
+    def prepare() -> None:
+        days = [work / f"{day}.nc" for day in range(DAYS_IN_TURN)]
+        shutil.copy(work / f"{DAYS_IN_TURN}.nc", last)
+        command("build", recipe(work, "checked", [*days, last], output={"directory": "checked.out"}))()
+
+    def check() -> None:
+        built = load_build_recipe(path)
+        with exclusive(built.layout):
+            Mender(built).check(count=DAYS_IN_TURN)
+
+    def night() -> Seconds:
+        weather.copy_to_later_day(work / "0.nc", last, next(later_days))
+        return Seconds(seconds(command("build", path)))
+
+    return Case("A build's checks for damage", check, "a night's build of China", night, 20, warm=True, prepare=prepare)
 
 
 def _write_years(folder: Path, real_data: Path, hours_apart: int) -> None:
@@ -72,5 +99,6 @@ def _large_grid(work: Path) -> Case:
 
 def cases(work: Path, real_data: Path) -> Iterator[Case]:
     yield from _added_days(work, real_data)
+    yield _checks_of_a_night(work)
     yield from _years_at_a_station(work, real_data)
     yield _large_grid(work)

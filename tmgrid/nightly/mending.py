@@ -126,8 +126,8 @@ class Mender:
         days = held if write_frame else held[np.isin(held, distinct(days, unvouched))]
         store = self._mend_days(store, grid, days)
         self._discard_damaged_exports(store, days)
-        name, content = store.manifest_file()
-        write_if_changed(store.path.parent / name, content, self._layout.work)
+        for name, content in store.manifest_files():
+            write_if_changed(store.path.parent / name, content, self._layout.work)
         self._lost[store.path] = distinct(self._lost.get(store.path, days[:0]), np.setdiff1d(store.lost, lost_before))
         return store
 

@@ -62,7 +62,7 @@ class Publisher:
                 store = dataclasses.replace(store, variables=ordered([*store.variables, *record["checksums"]]))
         if store is not product.store:
             self._stage_index(store, folder / store.path.name)
-            write_files(folder, [store.manifest_file()])
+            write_files(folder, store.manifest_files())
         if store.axis.length:
             for staged in days:
                 store.records.set_day(staged.plan.day, _with_inputs(staged.grids[number].record, staged))

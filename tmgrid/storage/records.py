@@ -12,7 +12,7 @@ from tmgrid.storage.committed import committed_bytes
 from tmgrid.storage.files import parse_json, sealed_json, write_json
 
 RECORDS = ".records"
-MANIFEST = f"{RECORDS}/store.json"
+MANIFESTS = f"{RECORDS}/store.json", f"{RECORDS}/store-copy.json"  # a damaged frame cannot be mended without one
 UNKNOWN = -1  # the checksum of a tile that nothing vouches for
 
 
@@ -53,8 +53,8 @@ class Records:
         return parse_json(committed_bytes(self.folder.parent, name))
 
     def manifest(self) -> dict[str, Any]:
-        """What `Store.manifest_file` last said of the store beside these records."""
-        return self._read(MANIFEST)
+        """What `Store.manifest_files` last said of the store beside these records."""
+        return next(filter(None, map(self._read, MANIFESTS)), {})
 
     def months(self) -> list[str]:
         """Those that have a file, or have been asked for."""

@@ -43,7 +43,7 @@ def relayout(old: Store, axis: TimeAxis, layout: Layout) -> Store:
                 values[np.isin(slots, old.times[old.day_slice(day)])] = old.read(name, day)
                 write_files(sibling, new.chunk_files(name, day, new.whole, values).items())
     replace_folder(sibling, place)
-    name, content = new.manifest_file()
-    write_if_changed(old.path.parent / name, content, layout.work)
+    for name, content in new.manifest_files():
+        write_if_changed(old.path.parent / name, content, layout.work)
     shutil.rmtree(sibling)
     return new

@@ -124,6 +124,6 @@ class Repair:
         """Also writes the metadata and the coordinates afresh."""
         store = self.store
         write_files(self._folder / store.path.name, (store.frame_files() | store.origin_files()).items())
-        write_files(self._folder, [store.manifest_file(), *store.records.files(self._days)])
+        write_files(self._folder, [*store.manifest_files(), *store.records.files(self._days)])
         commit(self._layout, self._stage)
         return dataclasses.replace(store)  # which has not yet read the old metadata

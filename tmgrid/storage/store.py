@@ -26,7 +26,7 @@ from tmgrid.core.variables import COLUMN, GRIDDED, ORIGIN, QUANTITIES
 from tmgrid.storage.committed import CommittedStore, committed_bytes, committed_path, damage_named, read_consistently
 from tmgrid.storage.files import parse_json, sealed_json
 from tmgrid.storage.metadata import check_format, with_cf
-from tmgrid.storage.records import MANIFEST, DayRecord, Records, digest
+from tmgrid.storage.records import MANIFESTS, DayRecord, Records, digest
 from tmgrid.storage.zarr_files import ZarrFiles, grid_chunks, plain_attrs
 
 _LONGEST_TILE = 150
@@ -284,8 +284,8 @@ class Store:
         arrays |= {name: values[self.status != 0] for name, values in steps.items()}
         return {name: array_checksum(values) for name, values in arrays.items()}
 
-    def manifest_file(self) -> tuple[str, bytes]:
-        """The name, in the grid's folder, and the content of the file that vouches for the frame."""
+    def manifest_files(self) -> list[tuple[str, bytes]]:
+        """The names, in the grid's folder, and the content of the files that vouch for the frame."""
         manifest = {
             "first": str(self.axis.first),
             "step": int(self.axis.step.astype(int)),
@@ -296,7 +296,7 @@ class Store:
             "checksums": self.frame_checksums(),
             "lost": self.lost_steps().astype(int).tolist(),
         }
-        return MANIFEST, sealed_json(manifest)
+        return [(name, sealed_json(manifest)) for name in MANIFESTS]
 
     def chunk_files(self, name: str, day: np.datetime64, window: Window, values: np.ndarray) -> dict[str, bytes]:
         """The files for a variable's values in all of a day's slots."""
