@@ -126,8 +126,6 @@ def test_a_cut_mean_does_not_stop_its_month(scene, out, monkeypatch):
 @pytest.mark.parametrize(
     "name",
     [
-        "1p00/tm.zarr",
-        "1p00/tm.zarr/status/0",
         "1p00/tm.zarr/time/0",
         "1p00/tm.zarr/height/0.0",
         "1p00/tm.zarr/.zmetadata",
@@ -141,6 +139,22 @@ def test_a_cut_mean_does_not_stop_its_month(scene, out, monkeypatch):
 def test_what_is_deleted_comes_back_without_the_weather(scene, out, name):
     (shutil.rmtree if (out / name).is_dir() else os.remove)(out / name)
     assert build(without_weather(out)) == 75
+    assert_same_product(out, scene / "sound")
+
+
+def test_a_restoration_that_is_interrupted_goes_on(scene, out, monkeypatch):
+    shutil.rmtree(out / "1p00/tm.zarr")
+    with monkeypatch.context() as patch:
+        patch.setattr(mending, "damaged_variables", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            build(without_weather(out))
+    assert build(without_weather(out)) == 75
+    assert_same_product(out, scene / "sound")
+
+
+def test_a_store_is_mended_without_one_of_its_manifests(scene, out):
+    flip(out / "1p00/.records/store.json"), (out / "1p00/tm.zarr/status/0").unlink()
+    assert verify(without_weather(out)) == 0
     assert_same_product(out, scene / "sound")
 
 

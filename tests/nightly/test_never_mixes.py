@@ -23,6 +23,7 @@ def test_a_first_build_leaves_a_users_files_alone(tmp_path, caplog, name):
     (mine := tmp_path / "out" / name).parent.mkdir(parents=True, exist_ok=True)
     mine.write_text("mine")
     (tmp_path / "out/notes.txt").write_text("in nobody's way")
+    (tmp_path / "out/another-product/.records").mkdir(parents=True)
     assert build(recipe := write_recipe(tmp_path)) == 2
     assert mine.read_text() == "mine" and name.split("/")[0] in caplog.text
     shutil.move(tmp_path / "out" / name.split("/")[0], tmp_path / "elsewhere")

@@ -117,15 +117,18 @@ class Mender:
 
     def _checked(self, store: Store, grid: Grid, days: np.ndarray, *, write_frame: bool) -> Store:
         lost_before = np.array(store.records.manifest().get("lost", []), "M8[m]")
+        unchecked = store.records.folder / "unchecked"  # so that a run that is killed leaves the duty to the next
         if write_frame:
+            write_if_changed(unchecked, b"", self._layout.work)
             for month in store.records.months():
                 store.records.save(month, self._layout.work)
             store = Repair(store, self._layout).commit()
         unvouched = complete_records(store, self._layout)
         store, held = migrate(store, self._layout), store.days()
-        days = held if write_frame else held[np.isin(held, distinct(days, unvouched))]
+        days = held if unchecked.exists() else held[np.isin(held, distinct(days, unvouched))]
         store = self._mend_days(store, grid, days)
         self._discard_damaged_exports(store, days)
+        unchecked.unlink(missing_ok=True)
         for name, content in store.manifest_files():
             write_if_changed(store.path.parent / name, content, self._layout.work)
         self._lost[store.path] = distinct(self._lost.get(store.path, days[:0]), np.setdiff1d(store.lost, lost_before))

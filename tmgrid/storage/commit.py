@@ -18,7 +18,10 @@ from tmgrid.storage.files import files_under, flush_folder, move, undo_replaceme
 from tmgrid.storage.records import RECORDS
 
 _OUR_NAMES = ("index.html", ".work", ".accuracy", "calibration/models", "calibration/report.html")
-_OUR_TRACES = (f"{RECORDS}/last-run.json", f"{RECORDS}/catalogue.json", f"{RECORDS}/notes.json", f"*/{RECORDS}")
+_OUR_TRACES = (
+    *(f"{RECORDS}/{name}.json" for name in ("last-run", "catalogue", "notes")),
+    *(f"[0-9]*p[0-9]*/{name}" for name in (RECORDS, "tm.zarr/status", "tm/*/*_tm_*.nc")),
+)
 
 
 def new_stage(layout: Layout) -> Path:
@@ -57,11 +60,11 @@ def commit(layout: Layout, stage: Path) -> None:
 def _claim(layout: Layout) -> None:
     """A first build takes over nothing that it would overwrite or clear away."""
     directory = layout.directory
-    if any(any(directory.glob(trace)) for trace in (*_OUR_TRACES, "*p*/tm.zarr/status", "*p*/tm/*/*_tm_*p*.nc")):
-        return
     taken = [name for name in _OUR_NAMES if (directory / name).exists() or (directory / name).is_symlink()]
     if (directory / ".lock").exists() and (directory / ".lock").stat().st_size:
         taken.append(".lock")
+    if any(any(directory.glob(trace)) for trace in _OUR_TRACES):
+        return
     if taken:
         raise RecipeError(
             f"{directory}: is not yet a product's folder, and a build would replace its {', '.join(taken)}. Nothing "
