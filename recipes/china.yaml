@@ -1,9 +1,11 @@
-# The nightly product. It needs a CDS account; the first run downloads about 15 GB.
+# The nightly product, from ERA5 through today to two days ahead. The first run downloads about 17 GB.
+# ERA5 needs a CDS account. Without one, the forecast steps are published, and the run says how to get a key.
 name: china
 region: {west: 70, east: 140, south: 0, north: 55}
 resolutions: [1.0, 0.25]
 time: {start: -45d, end: latest, step: 1h}   # steps that leave the window stay in the store
 weather: {source: cds}
+forecast: {source: gfs, ahead: 48h}          # fills every step that ERA5 lacks
 terrain: {source: srtm15}
 tm_models:
   - bevis

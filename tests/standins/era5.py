@@ -10,6 +10,19 @@ LEVELS = np.array(
     + [750, 775, 800, 825, 850, 875, 900, 925, 950, 975, 1000.0]
 )
 NAMES = {"temperature": "t", "specific_humidity": "q", "geopotential": "z"}
+SURFACE_NAMES = {
+    "2m_temperature": "t2m",
+    "2m_dewpoint_temperature": "d2m",
+    "surface_pressure": "sp",
+    "geopotential": "z",
+}
+
+
+def at_surface(levels):
+    """Surface fields for ground that lies at the lowest of some pressure levels."""
+    lowest = levels.sel(pressure_level=1000, drop=True)
+    fields = {"t2m": (lowest.t + 1, "K"), "d2m": (lowest.t - 14, "K"), "sp": (0 * lowest.t + 1e5, "Pa")}
+    return lowest[["z"]].assign({name: values.assign_attrs(units=units) for name, (values, units) in fields.items()})
 
 
 class Clock:

@@ -49,6 +49,9 @@ class Server:
         """Answer the next requests whose path holds `on` with a status, a Reply, or "cut"."""
         self._faults += [(on, fault)] * times
 
+    def recover(self):
+        self._faults.clear()
+
     def _reply(self, method, path, headers, body):
         with self._lock:
             self.requests.append(path)

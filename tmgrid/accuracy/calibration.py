@@ -75,7 +75,7 @@ def _fit(workspace: Workspace, network: Network, months: list[SeriesMonth], plan
     if fitted != unless:
         surroundings = workspace.surroundings(settings.windows)
         credit = "\n".join([*network.attribution, surroundings.attribution])
-        simulated = network.simulated or recipe.weather.source == "simulated"
+        simulated = network.simulated or recipe.kind_of_weather == "simulated"
         provenance = Provenance(recipe.constants, np.array(settings.windows, float), credit, simulated)
         workspace.write("calibration", {})  # until the new files are whole
         screened = Samples(samples, dropped, set(stations["station"]), _years(months))

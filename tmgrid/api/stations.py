@@ -37,7 +37,7 @@ class WeatherSource:
     def __init__(self, source: str | Path | BuildRecipe, product: str | Path | None) -> None:
         self.recipe = recipe = load_recipe_or_folder(source, output=product)
         check_comparable(recipe)
-        if product is None and not isinstance(recipe.weather, RemoteWeather):
+        if product is None and recipe.weather and not isinstance(recipe.weather, RemoteWeather):
             return
         layout = recipe.layout
         if not any(Store.open(layout.store(grid)) for grid in recipe.grids) and not len(series_days(layout.stations)):
@@ -58,7 +58,7 @@ class WeatherSource:
         """Add attributes for NetCDF output and, since CSV has none, a column that marks simulated weather."""
         if store := Store.open(self.recipe.layout.store(self.recipe.grids[0])):
             table.attrs |= {key: store.attrs[key] for key in ("attribution", "recipe") if key in store.attrs}
-        if self.recipe.weather.source == "simulated" or (store and "simulated" in store.attrs):
+        if self.recipe.kind_of_weather == "simulated" or (store and "simulated" in store.attrs):
             table["simulated"] = table.attrs["simulated"] = "simulated weather"
 
 

@@ -12,7 +12,7 @@ from tmgrid.core.layout import Layout
 from tmgrid.core.period import Duration, Period
 from tmgrid.core.recipe_errors import nearest
 from tmgrid.core.recipe_file import RecipeFile, RecipePath, Section, from_arguments, load_recipe
-from tmgrid.core.source_recipe import Cache, Terrain, Weather
+from tmgrid.core.source_recipe import Cache, DemoWeather, Forecast, SimulatedWeather, Terrain, Weather
 from tmgrid.core.table_options import TableOptions
 from tmgrid.core.training_recipe import TmModels
 from tmgrid.core.variables import ORIGIN, QUANTITIES, ConstantsName
@@ -40,7 +40,8 @@ class BuildRecipe(RecipeFile):
     region: Region
     resolutions: list[Step] = Field(min_length=1, max_length=8)
     time: Period | None = None
-    weather: Weather
+    weather: Weather | None = None
+    forecast: Forecast | None = None
     terrain: Terrain
     constants: ConstantsName = "bevis1994"
     stations: RecipePath | None = None
@@ -53,6 +54,10 @@ class BuildRecipe(RecipeFile):
 
     @model_validator(mode="after")
     def _buildable(self) -> Self:
+        if not (self.weather or self.forecast):
+            raise ValueError("weather: is missing; only a recipe with a forecast may leave it out")
+        if self.forecast and self.kind_of_weather != "real":
+            raise ValueError(f"forecast: real forecasts cannot join {self.kind_of_weather} weather")
         if len({grid.label for grid in self.grids}) < len(self.grids):
             raise ValueError("resolutions: a step is listed twice")
         for grid in self.grids:
@@ -61,6 +66,10 @@ class BuildRecipe(RecipeFile):
             except ValueError as error:
                 raise ValueError(f"resolutions: {error}") from None
         return self
+
+    @property
+    def kind_of_weather(self) -> Literal["real", "demo", "simulated"]:
+        return self.weather.source if isinstance(self.weather, DemoWeather | SimulatedWeather) else "real"
 
     @property
     def grids(self) -> list[Grid]:

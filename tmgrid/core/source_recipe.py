@@ -1,9 +1,11 @@
-"""The `weather`, `terrain` and `cache` sections of a recipe."""
+"""The `weather`, `forecast`, `terrain` and `cache` sections of a recipe."""
 
+import datetime as dt
 from typing import Annotated, Literal
 
-from pydantic import ByteSize, Field
+from pydantic import ByteSize, Field, field_validator
 
+from tmgrid.core.period import Duration
 from tmgrid.core.recipe_file import RecipePattern, Section
 
 
@@ -35,6 +37,22 @@ class TerrainFiles(Files):
     height_datum: Literal["geoid", "ellipsoid"] | None = Field(
         default=None, description="what heights are measured from, in files that do not say (default: geoid)"
     )
+
+
+class Forecast(Section):
+    """Fills the steps that `weather` lacks, from the shortest lead."""
+
+    source: Literal["gfs", "ifs"]
+    ahead: Duration = Field(default=dt.timedelta(hours=48), description="how far past the present, up to 5d")
+    url: str | None = Field(default=None, description="the root of a mirror")
+    max_download: ByteSize = Field(default=ByteSize(20 * 10**9), description="per run, such as 50GB")
+
+    @field_validator("ahead")
+    @classmethod
+    def _within_every_run(cls, ahead: dt.timedelta) -> dt.timedelta:
+        if ahead > dt.timedelta(days=5):
+            raise ValueError("tmgrid takes forecasts up to 5d ahead")
+        return ahead
 
 
 class BundledTerrain(Section):

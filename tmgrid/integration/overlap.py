@@ -81,7 +81,7 @@ def _disagreements(taken: xr.DataArray, rival: xr.DataArray) -> Iterator[Unusabl
         yield UnusableStepsError(cause, second, np.array([time]))
 
 
-def _in_order(parts: Sequence[Labelled]) -> Labelled:
+def in_order(parts: Sequence[Labelled]) -> Labelled:
     joined = parts[0] if len(parts) == 1 else xr.concat(parts, "time", coords="minimal", compat="override")
     return joined if joined.indexes["time"].is_monotonic_increasing else joined.sortby("time")
 
@@ -107,7 +107,7 @@ def integrate_best(cubes: Sequence[xr.Dataset], targets: Targets, scratch: Path 
     if not parts:
         return Integrated(no_values(targets), faults)
     quantities = max((part["quantity"].values for part in parts), key=len)  # some sources may lack the screen level
-    return Integrated(_in_order([part.reindex(quantity=quantities, copy=False) for part in parts]), faults)
+    return Integrated(in_order([part.reindex(quantity=quantities, copy=False) for part in parts]), faults)
 
 
 def _own_nodes(cube: xr.Dataset) -> Targets:
@@ -137,4 +137,4 @@ def one_cube(cubes: Sequence[xr.Dataset]) -> xr.Dataset:
             raise faults[0].cause
         chosen.loc[values["time"].values] = values["cube"].values
     parts = [_steps(cube, chosen.loc[cube["time"].values].values == number) for number, cube in enumerate(cubes)]
-    return _in_order([part for part in parts if part.sizes["time"]])
+    return in_order([part for part in parts if part.sizes["time"]])

@@ -16,7 +16,7 @@ from tmgrid.core.layout import Layout
 from tmgrid.core.parallel import computed
 from tmgrid.core.period import DAY, day_of
 from tmgrid.core.variables import QUANTITIES
-from tmgrid.integration.overlap import integrate_best
+from tmgrid.integration.runs import integrate_files
 from tmgrid.integration.targets import Targets
 from tmgrid.nightly.plan import DayPlan
 from tmgrid.nightly.stage_day import DayInStore, StagedGrid
@@ -26,7 +26,6 @@ from tmgrid.physics.constants import Refractivity
 from tmgrid.physics.secant import secant_offsets
 from tmgrid.sources.terrain.relief import relief_moments
 from tmgrid.sources.weather.field import UnusableStepsError
-from tmgrid.sources.weather.file_cubes import open_cubes
 from tmgrid.storage import series
 from tmgrid.storage.commit import new_stage
 from tmgrid.storage.files import file_checksum
@@ -123,8 +122,7 @@ def run_job(setup: JobSetup, days: Sequence[DayPlan]) -> StagedJob:
         return StagedJob(stage, [])
     scratch = new_stage(setup.layout)
     files = dict.fromkeys(each.file for day in days for each in day.files)
-    cubes, unreadable = open_cubes(files, np.concatenate([day.times for day in days]), near=setup.targets.axes)
-    values, unusable = integrate_best(cubes, setup.targets, scratch)
-    staged = [_stage_day(setup, day, values, unreadable + unusable, stage) for day in days]
+    values, faults = integrate_files(files, np.concatenate([day.times for day in days]), setup.targets, scratch)
+    staged = [_stage_day(setup, day, values, faults, stage) for day in days]
     shutil.rmtree(scratch)
     return StagedJob(stage, staged)

@@ -1,5 +1,6 @@
 """A plan is what the recipe wants, less what the stores and their records hold."""
 
+import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from tmgrid.core.origin import rank
-from tmgrid.core.period import DAY
+from tmgrid.core.period import DAY, Period, day_of
 from tmgrid.core.time_axis import distinct
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.sources.weather.catalogue import FileDay
+from tmgrid.sources.weather.providers.holdings import HOUR
 from tmgrid.sources.weather.providers.provider import Request
 from tmgrid.storage.records import DayRecord, Records
 from tmgrid.storage.store import Store
 
 MOST_DAYS_IN_JOB = 31
+_BEFORE_ALL = np.datetime64("1800-01-01T00:00")
 
 
 def no_times() -> np.ndarray:
@@ -30,6 +33,8 @@ class DayPlan:
     times: np.ndarray = field(default_factory=no_times)
     files: list[FileDay] = field(default_factory=list)
     request: Request | None = None
+    with_surface: np.ndarray = field(default_factory=no_times)  # the steps whose 2 m fields a provider delivered
+    only_for_surface: bool = False  # without those, there is nothing to do
 
 
 @dataclass
@@ -44,6 +49,9 @@ class Plan:
     errors: list[str] = field(default_factory=list)
     refusal: str = ""  # why the plan may not be carried out
     notes: dict[str, Any] = field(default_factory=dict)  # for the next plan
+    weather_end: np.datetime64 = _BEFORE_ALL  # later steps cannot have weather yet
+    forecast_times: np.ndarray = field(default_factory=no_times)  # those of the later steps that are to be built
+    forecast_download: int = 0  # bytes
 
     def limited_to(self, days: np.ndarray) -> "Plan":
         """Only these days, which the stores have room for already."""
@@ -86,6 +94,21 @@ class Built:
 
     def lacks_stations(self, day: np.datetime64) -> bool:
         return bool(self.stations) and self.station_records.day(day).get("stations") != self.stations
+
+
+def made_good_since(period: Period, start: np.datetime64, built: Built, plan: Plan) -> np.datetime64:
+    """In a window that moves, holes and outages are made good back to the first night's start."""
+    if not period.nightly:
+        return start
+    if built.any_store and built.notes.get("window") == str(period.start):
+        start = min(start, np.datetime64(built.notes["rolling_since"]))
+    plan.notes |= {"window": str(period.start), "rolling_since": str(start)}
+    return start
+
+
+def hourly_phase(period: Period, start: np.datetime64) -> np.datetime64:
+    """Steps count from midnight, or from the first whole hour of a start that has a time of day."""
+    return start + (day_of(start) - start) % HOUR if isinstance(period.start, dt.datetime) else day_of(start)
 
 
 @dataclass

@@ -64,6 +64,8 @@ def plan_files(recipe: BuildRecipe, built: Built, scratch: Path | None) -> tuple
     plan.errors += catalogue.refused
     plan.problems += catalogue.damaged + catalogue.lacking(times[built.status_at(times) == 0])
     complete = np.intersect1d(distinct(times, built.lost_steps()), catalogue.complete_times(), assume_unique=True)
+    if len(complete):
+        plan.weather_end = complete[-1]
     for day, files in reversed(catalogue.file_days(complete).items()):
         if unseen := _unseen_minutes(day, files, built):
             plan.days.append(DayPlan(day, np.array(sorted(unseen), "M8[m]"), files))

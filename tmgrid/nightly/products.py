@@ -19,7 +19,7 @@ from tmgrid.output.product import Product
 from tmgrid.sources.terrain import node_heights
 from tmgrid.sources.weather.selection import check_span
 from tmgrid.storage.files import file_stamp, read_json, write_json
-from tmgrid.storage.identity import box_text, check_comparable, grid_folders, kind_of_weather, refusal
+from tmgrid.storage.identity import box_text, check_comparable, grid_folders, refusal
 from tmgrid.storage.metadata import product_attrs
 from tmgrid.storage.records import RECORDS, Records
 from tmgrid.storage.relayout import relayout
@@ -128,5 +128,5 @@ def product_for_run(recipe: BuildRecipe, grid: Grid, store: Store | None, terrai
         store = Store(path, axis, grid.lat, grid.lon, terrain.height, Records(path.parent))
     title = f"{recipe.name}: weighted mean temperature, zenith delays and water vapour at {grid.step:g} degrees"
     attrs = product_attrs(recipe, title, [store.attrs.get("attribution", ""), plan.credit, terrain.attribution])
-    attrs |= {"name": recipe.name, "weather": kind_of_weather(recipe), "terrain_checksum": terrain.checksum}
+    attrs |= {"name": recipe.name, "weather": recipe.kind_of_weather, "terrain_checksum": terrain.checksum}
     return Product(recipe.layout, grid, dataclasses.replace(store, attrs=attrs), recipe.output)

@@ -9,7 +9,7 @@ import numpy as np
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.nightly.index import write_index
 from tmgrid.nightly.job import StagedDay, StagedJob
-from tmgrid.nightly.plan import Built
+from tmgrid.nightly.plan import Built, DayPlan
 from tmgrid.nightly.scoring import remove_spent_forecasts
 from tmgrid.output.exports import Exporter
 from tmgrid.output.freshness import Batch, Export, ExportFolder
@@ -34,12 +34,22 @@ def _with_inputs(record: DayRecord, staged: StagedDay) -> DayRecord:
     return record | {"inputs": inputs, "quantities": list(QUANTITIES)}
 
 
+def _with_surface(record: DayRecord, plan: DayPlan) -> DayRecord:
+    earlier = set(record.get("with_surface", [])).difference(plan.times.astype(int).tolist())
+    minutes = sorted(earlier.union(plan.with_surface.astype(int).tolist()))
+    return record | {"with_surface": minutes} if minutes or "with_surface" in record else record
+
+
 class Publisher:
     """`products` follow the disk, commit by commit."""
 
     def __init__(self, products: list[Product], built: Built) -> None:
         self.products, self._built, self._layout = products, built, products[0].layout
         self._frames: set[tuple[object, ...]] = set()
+
+    @property
+    def built(self) -> Built:
+        return dataclasses.replace(self._built, stores=[product.store for product in self.products])
 
     def _stage_index(self, store: Store, folder: Path) -> None:
         """Write what makes the store show its changed days. Most commits of a run share their metadata."""
@@ -65,7 +75,8 @@ class Publisher:
             write_files(folder, store.manifest_files())
         if store.axis.length:
             for staged in days:
-                store.records.set_day(staged.plan.day, _with_inputs(staged.grids[number].record, staged))
+                record = _with_inputs(staged.grids[number].record, staged)
+                store.records.set_day(staged.plan.day, _with_surface(record, staged.plan))
                 store.records.exports(staged.plan.day).update(staged.grids[number].exports)
             write_files(folder, store.records.files(staged.plan.day for staged in days))
         return dataclasses.replace(product, store=store)

@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 
 from tmgrid.core.errors import DamagedFileError, InputError
-from tmgrid.core.origin import WeatherModel
+from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.time_axis import distinct
 from tmgrid.core.variables import ORIGIN
-from tmgrid.integration.at_hand import cubes_of, finest_first, weather_at_hand
+from tmgrid.integration.at_hand import cubes_of, finest_first, forecasts_at_hand, weather_at_hand
 from tmgrid.integration.carrying import CARRY_ERRORS, Carrier
 from tmgrid.integration.height_table import HeightTable
 from tmgrid.integration.overlap import integrate_best
@@ -22,9 +22,10 @@ from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.rasters.scene import Scene
 from tmgrid.sources.weather.credits import CREDITS
 from tmgrid.sources.weather.field import UnusableStepsError
+from tmgrid.sources.weather.providers.run_files import RunFile
 from tmgrid.sources.weather.recipe_weather import stated_credit
 from tmgrid.storage.committed import read_consistently
-from tmgrid.storage.identity import kind_of_weather
+from tmgrid.storage.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -51,14 +52,20 @@ def _check(faults: Iterable[UnusableStepsError]) -> None:
         log.warning("%s", fault)
 
 
+def _is_stored(file: RunFile, stores: Iterable[Store]) -> bool:
+    """Whether the product has its step from this file, and not from a better one that has left the cache."""
+    return any(store.origin_at(np.array([file.step.time]))["lead"][0] == file.step.lead for store in stores)
+
+
 class Steps:
     """The steps that a recipe has on some days, as `times`. `step(time)` has one's values for the scene."""
 
     def __init__(self, recipe: BuildRecipe, scene: Scene, days: np.ndarray, variables: Sequence[str]) -> None:
         self._recipe, self._scene, self._variables = recipe, scene, variables
         stores = finest_first(recipe).values()
-        self.simulated = kind_of_weather(recipe) == "simulated" or any("simulated" in store.attrs for store in stores)
-        self._catalogue = weather_at_hand(recipe, days, has_store=bool(stores))
+        self.simulated = recipe.kind_of_weather == "simulated" or any("simulated" in store.attrs for store in stores)
+        forecasts = [file.path for file in forecasts_at_hand(recipe, days) if _is_stored(file, stores)]
+        self._catalogue = weather_at_hand(recipe, days, has_store=bool(stores), also=forecasts)
         for problem in self._catalogue.damaged:
             log.warning("%s", problem)
         self._in_weather = self._catalogue.complete_times()
@@ -102,7 +109,9 @@ class Steps:
                 origin = {name: values[name].item() for name in ORIGIN}
         if origin is None:
             return None
-        credit = stated_credit(self._recipe) or CREDITS[WeatherModel(origin["weather_model"]).name.lower()]
+        is_downloaded_forecast = self._recipe.forecast and origin["status"] == Status.FORECAST
+        stated = None if is_downloaded_forecast else stated_credit(self._recipe)
+        credit = stated or CREDITS[WeatherModel(origin["weather_model"]).name.lower()]
         return Step(table, wanted, origin, credit, carried=False)
 
     def _integrated(self, time: np.datetime64) -> Step | None:

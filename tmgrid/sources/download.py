@@ -182,21 +182,24 @@ def _blocks(connection: requests.Session, url: str, deadline: Deadline) -> Itera
         response = _rest_of(first, get_patiently, received)
 
 
+def within_limits(blocks: Iterator[tuple[bytes, int]], url: str, deadline: Deadline, largest: int) -> Iterator[bytes]:
+    """A reply's blocks, each given with the bytes yet to come, unless it is too large, too slow or too late."""
+    started, size = time.monotonic(), 0
+    for block, remaining in blocks:
+        size += len(block)
+        if size + remaining > largest:
+            raise TryLaterError(f"{without_secrets(url)}: larger than the limit of {largest // 10**9} GB for one file")
+        if deadline.passed:
+            raise TryLaterError(f"{without_secrets(url)}: stopped at the deadline")
+        if time.monotonic() - started > 300 + size / SLOWEST_RATE:
+            raise UnsoundReplyError("the download was too slow")
+        yield block
+
+
 def stream(url: str, deadline: Deadline = NEVER) -> Iterator[bytes]:
     """One try at a reply's body, for use inside `with_retries`."""
-    started, size = time.monotonic(), 0
     with session() as connection:
-        for block, remaining in _blocks(connection, url, deadline):
-            size += len(block)
-            if size + remaining > MAX_BYTES:
-                raise TryLaterError(
-                    f"{without_secrets(url)}: larger than the limit of {MAX_BYTES // 10**9} GB for one file"
-                )
-            if deadline.passed:
-                raise TryLaterError(f"{without_secrets(url)}: stopped at the deadline")
-            if time.monotonic() - started > 300 + size / SLOWEST_RATE:
-                raise UnsoundReplyError("the download was too slow")
-            yield block
+        yield from within_limits(_blocks(connection, url, deadline), url, deadline, MAX_BYTES)
 
 
 def save(url: str, path: Path, deadline: Deadline = NEVER) -> None:

@@ -7,10 +7,12 @@ import pandas as pd
 import xarray as xr
 
 from tmgrid.core.errors import DamagedFileError
+from tmgrid.core.origin import Status
 from tmgrid.core.period import day_of
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.integration.at_hand import cubes_of, weather_at_hand
-from tmgrid.integration.overlap import integrate_best
+from tmgrid.core.time_axis import distinct
+from tmgrid.integration.at_hand import files_of, forecasts_at_hand, weather_at_hand
+from tmgrid.integration.runs import integrate_files
 from tmgrid.integration.targets import Targets
 from tmgrid.physics.constants import REFRACTIVITY
 from tmgrid.sources.weather.selection import select_steps
@@ -29,11 +31,13 @@ def from_weather(recipe: BuildRecipe, store: Store | None, stations: pd.DataFram
         times = times[np.isin(times, selection.times) | (store.status_at(times) != 0 if store else False)]
     times = times[np.isin(day_of(times), days)]
     targets = Targets({"stations": station_heights(stations)}, REFRACTIVITY[recipe.constants])
-    cubes, unreadable = cubes_of(catalogue, times, near=targets.axes)
-    values, unusable = integrate_best(cubes, targets)
-    for fault in unusable + unreadable:
+    files = [*files_of(catalogue, times), *forecasts_at_hand(recipe, days)]
+    if store and recipe.forecast:
+        times = distinct(times, store.times[(store.status == Status.FORECAST) & np.isin(day_of(store.times), days)])
+    values, faults = integrate_files(files, times, targets)
+    for fault in faults:
         if not isinstance(fault.cause, DamagedFileError):
             raise fault.cause
-    for problem in dict.fromkeys([*catalogue.damaged, *map(str, unusable + unreadable)]):
+    for problem in dict.fromkeys([*catalogue.damaged, *map(str, faults)]):
         log.warning("%s", problem)
     return as_series(targets.select(values, "stations"), times)

@@ -37,10 +37,6 @@ def refusal(recipe: BuildRecipe, path: Path, difference: str) -> RecipeError:
     )
 
 
-def kind_of_weather(recipe: BuildRecipe) -> str:
-    return recipe.weather.source if recipe.weather.source in ("demo", "simulated") else "real"
-
-
 def box_text(lat: np.ndarray, lon: np.ndarray) -> str:
     return f"longitude {lon[0]:g} to {lon[-1]:g}, latitude {lat[0]:g} to {lat[-1]:g}"
 
@@ -73,7 +69,7 @@ def is_of_folder(recipe: BuildRecipe) -> bool:
 def check_comparable(recipe: BuildRecipe, *, for_writing: bool = False) -> None:
     """Refuse a recipe whose constants or kind of weather are not those of its folder's values."""
     layout = recipe.layout
-    fixed = {"refractivity_constants": recipe.constants, "weather": kind_of_weather(recipe)}
+    fixed: dict[str, str] = {"refractivity_constants": recipe.constants, "weather": recipe.kind_of_weather}
     if is_of_folder(recipe):
         return
     if for_writing:

@@ -56,7 +56,7 @@ def _public(value: Any) -> Any:
 
 def product_attrs(recipe: BuildRecipe, title: str, attribution: Iterable[str]) -> dict[str, Any]:
     constants = REFRACTIVITY[recipe.constants]
-    simulated = recipe.weather.source == "simulated"
+    simulated = recipe.kind_of_weather == "simulated"
     return {
         "Conventions": "CF-1.8",
         "title": f"{title} (simulated)" if simulated and "simulated" not in title.lower() else title,

@@ -24,6 +24,7 @@ class DayRecord(TypedDict, total=False):
     ]  # `time` in minutes since 1970, and each variable of the origin, at the steps with data
     sources: dict[str, list[int]]  # the steps, in minutes since 1970, that each input gave
     inputs: dict[str, tuple[str, list[int]]]  # for each file that was considered, its stamp and its steps
+    with_surface: list[int]  # the steps for which a provider of ERA5 delivered the 2 m fields too
     quantities: list[str]  # those that tmgrid knew when it integrated the day
     models: dict[str, str]  # the digest of each Tm model whose values the day holds
     forecast_errors: dict[str, dict[str, float]]  # sums over the forecasts that ERA5 has replaced

@@ -18,7 +18,7 @@ from tmgrid.core.source_recipe import Cache, RemoteWeather
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.sources import cache, download
 from tmgrid.sources.weather.files import scan_file
-from tmgrid.sources.weather.providers.cds import Cds, _checked_status
+from tmgrid.sources.weather.providers.cds import VARIABLES, Cds, _checked_status
 from tmgrid.sources.weather.providers.cds_account import find_account
 from tmgrid.sources.weather.providers.holdings import Box
 from tmgrid.sources.weather.providers.provider import Request
@@ -211,7 +211,7 @@ def test_a_real_file_from_the_cds_passes_the_checks(real_data):
     for path in real_data.glob("era5/*.grb"):
         field = scan_file(path)[0]
         box = Box(field.lat.max(), field.lon.min(), field.lat.min(), field.lon.max())
-        status = _checked_status(scan_file(path), field.times[0].astype("M8[D]"), box)
+        status = _checked_status(scan_file(path), field.times[0].astype("M8[D]"), box, VARIABLES)
         assert status.sum() == status[field.times[0].item().hour] == Status.FINAL
 
 

@@ -26,9 +26,9 @@ def local_files(recipe: BuildRecipe) -> list[Path]:
         layout = recipe.layout
         ours = tuple(f"{folder}{os.sep}" for folder in (layout.stations, *map(layout.folder, recipe.grids)))
         return [path for path in weather_files(recipe.weather.paths) if not os.path.normpath(path).startswith(ours)]
-    if recipe.weather.source == "demo":
+    if recipe.kind_of_weather == "demo":
         return [simulated.DEMO_FILE]
-    return simulated.simulated_files(recipe)
+    return simulated.simulated_files(recipe) if recipe.weather else []
 
 
 def stated_credit(recipe: BuildRecipe) -> str | None:
@@ -37,6 +37,6 @@ def stated_credit(recipe: BuildRecipe) -> str | None:
         return recipe.weather.attribution
     if provider := provider_of(recipe):
         return provider.attribution
-    if recipe.weather.source == "demo":
+    if recipe.kind_of_weather == "demo":
         return f"{CREDITS['era5']} Coarse demo data, on a 5.6 degree grid."
     return simulated.ATTRIBUTION

@@ -78,11 +78,13 @@ class ArcoStore:
 
     def _key(self, name: str, time: np.datetime64) -> str:
         shape, chunks = (self.entry(f"{name}/.zarray", key) for key in ("shape", "chunks"))
-        if self.entry(f"{name}/.zattrs", "_ARRAY_DIMENSIONS") != DIMENSIONS or chunks != [1, *map(len, self.axes)]:
+        within_hour = slice(1 - len(shape), None)  # a surface field has no levels
+        dimensions, sizes = ["time", *DIMENSIONS[within_hour]], [1, *map(len, self.axes[within_hour])]
+        if self.entry(f"{name}/.zattrs", "_ARRAY_DIMENSIONS") != dimensions or chunks != sizes:
             raise InputError(f"{without_secrets(self._url)}: is not laid out as ARCO-ERA5: {name} is chunked otherwise")
         index = (time - self._first_time) // HOUR
         separator = self._metadata[f"{name}/.zarray"].get("dimension_separator", ".")
-        return f"{name}/{separator.join([str(index), '0', '0', '0'])}" if 0 <= index < shape[0] else ""
+        return f"{name}/{separator.join([str(index), *'0' * (len(shape) - 1)])}" if 0 <= index < shape[0] else ""
 
     def _chunk(
         self, name: str, time: np.datetime64, read: Callable[[Iterator[bytes]], Result], deadline: Deadline
@@ -94,7 +96,7 @@ class ArcoStore:
             return None
 
     def hour(self, name: str, time: np.datetime64, deadline: Deadline) -> np.ndarray | None:
-        """The globe (level, latitude, longitude), or None if it has not been written."""
+        """The globe, on each level if it has any, or None if it has not been written."""
         return self._chunk(name, time, lambda blocks: self._decode(name, b"".join(blocks))[0], deadline)
 
     def has_hour(self, name: str, time: np.datetime64) -> bool:

@@ -22,8 +22,8 @@ from tmgrid.sources.download import NEVER, Deadline, NotFoundError
 from tmgrid.sources.weather.credits import CREDITS
 from tmgrid.sources.weather.field import Field
 from tmgrid.sources.weather.files import LocalCopy, damage_reported, open_field, scan_file
-from tmgrid.sources.weather.providers.cds_account import find_account
-from tmgrid.sources.weather.providers.holdings import HOUR, STEP, Box, hours_of
+from tmgrid.sources.weather.providers.cds_account import AccountError, find_account
+from tmgrid.sources.weather.providers.holdings import HOUR, STEP, Box, Holdings, hours_of
 from tmgrid.sources.weather.providers.provider import Horizon, Request
 from tmgrid.sources.weather.providers.remote import USUAL_DELAY, RemoteProvider
 
@@ -33,10 +33,17 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 VARIABLES = {"t": "temperature", "q": "specific_humidity", "z": "geopotential"}
+SURFACE_VARIABLES = {
+    "t2m": "2m_temperature",
+    "d2m": "2m_dewpoint_temperature",
+    "sp": "surface_pressure",
+    "zs": "geopotential",
+}
 LEVELS = [1, 2, 3, 5, 7, 10, 20, 30, 50, 70, *range(100, 250, 25), *range(250, 750, 50), *range(750, 1001, 25)]
 GRACE = 2 * DAY  # past the usual delay, before an absent day is a hole
 FINAL_SOONEST, FINAL_USUALLY = 45 * DAY, 65 * DAY  # after a month's end
 PROBE_PATIENCE = 600.0  # seconds, since new days wait meanwhile
+SURFACE_PATIENCE = 1800.0
 _making_jobs = threading.Lock()
 
 
@@ -48,7 +55,7 @@ def _request(times: np.ndarray, box: Box, variables: list[str], levels: list[int
         "product_type": ["reanalysis"],
         "variable": variables,
         **{key: sorted({text[part] for text in texts}) for key, part in parts.items()},
-        "pressure_level": [str(level) for level in levels],
+        **({"pressure_level": [str(level) for level in levels]} if levels else {}),
         "area": list(box),
         "data_format": "grib",
         "download_format": "unarchived",
@@ -65,15 +72,15 @@ def _sound_steps(field: Field, scratch: Path) -> np.ndarray:
         return np.array([(abs(values) < 1e20).all() and not np.isin(values, field.fills).any() for values in steps])
 
 
-def _checked_status(fields: list[Field], day: np.datetime64, box: Box) -> np.ndarray:
-    """The status of each hour for which a download has all three variables, whole."""
-    status = np.zeros((len(VARIABLES), 24), int)
+def _checked_status(fields: list[Field], day: np.datetime64, box: Box, variables: dict[str, str]) -> np.ndarray:
+    """The status of each hour for which a download has all the variables, whole."""
+    status = np.zeros((len(variables), 24), int)
     corners = np.array([box.south, box.north]), np.array([box.west, box.east])
-    for row, (kind, name) in zip(status, VARIABLES.items()):
+    for row, (kind, name) in zip(status, variables.items()):
         if not any(field.kind == kind for field in fields):
             raise InputError(f"it has no {name}")
         for field in (field for field in fields if field.kind == kind):
-            if not set(LEVELS) <= set(field.levels):
+            if not (field.is_at_surface or set(LEVELS) <= set(field.levels)):
                 raise InputError(f"{name} lacks some of the {len(LEVELS)} levels")
             if np.isnan(bilinear_corners(field.lat, field.lon, *corners).weights).any():
                 raise InputError("it does not cover the area")
@@ -96,6 +103,13 @@ class Cds(RemoteProvider):
         with _making_jobs:
             self._made_jobs = self._made_jobs or Jobs(find_account(self.settings.url))
         return self._made_jobs
+
+    def obstacle(self) -> str:
+        try:
+            find_account(self.settings.url)
+        except AccountError as error:
+            return str(error)
+        return ""
 
     def horizon(self) -> Horizon:
         latest = (period.now() - USUAL_DELAY).astype("M8[h]").astype("M8[m]")
@@ -133,21 +147,24 @@ class Cds(RemoteProvider):
                     break
         return final
 
+    def _keep(self, day: np.datetime64, partial: Path, variables: dict[str, str], holdings: Holdings) -> Path:
+        try:
+            fields = scan_file(partial, partial.parent)
+            status = _checked_status(fields, day, self.box, variables)
+        except InputError as error:
+            cause = str(error).replace(f"{partial}: ", "")
+            raise NotFoundError(f"the CDS sent an unusable file for {day.astype('M8[D]')}: {cause}") from None
+        with partial.open("rb") as file:
+            suffix = ".grib" if file.read(4) == b"GRIB" else ".nc"
+        path = holdings.add(day, partial, status, suffix)
+        if not partial.exists():  # or else another run's copy has stayed
+            self.scanned[path] = [dataclasses.replace(field, path=path) for field in fields]
+        return path
+
     def _run_job(self, day: np.datetime64, request: dict[str, Any] | None, deadline: Deadline) -> Path:
         with cache.staging() as partial:
             self._jobs.run(f"{day} {self.box}", request, partial, deadline)
-            try:
-                fields = scan_file(partial, partial.parent)
-                status = _checked_status(fields, day, self.box)
-            except InputError as error:
-                cause = str(error).replace(f"{partial}: ", "")
-                raise NotFoundError(f"the CDS sent an unusable file for {day.astype('M8[D]')}: {cause}") from None
-            with partial.open("rb") as file:
-                suffix = ".grib" if file.read(4) == b"GRIB" else ".nc"
-            path = self.holdings.add(day, partial, status, suffix)
-            if not partial.exists():  # or else another run's copy has stayed
-                self.scanned[path] = [dataclasses.replace(field, path=path) for field in fields]
-            return path
+            return self._keep(day, partial, VARIABLES, self.holdings)
 
     def download(self, request: Request, deadline: Deadline) -> Iterator[Path]:
         day = day_of(request.times[0])
@@ -156,3 +173,9 @@ class Cds(RemoteProvider):
                 yield self._run_job(day, None, deadline)
         if len(times := self.lacking(request)):
             yield self._run_job(day, _request(times, self.box, list(VARIABLES.values()), LEVELS), deadline)
+
+    def download_surface(self, times: np.ndarray, deadline: Deadline) -> Iterator[Path]:
+        request = _request(times, self.box, list(SURFACE_VARIABLES.values()), [])
+        with cache.staging() as partial:
+            self._jobs.run(f"surface {request}", request, partial, deadline, SURFACE_PATIENCE)
+            yield self._keep(day_of(times[0]), partial, SURFACE_VARIABLES, self.surface)

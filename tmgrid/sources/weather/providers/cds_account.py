@@ -10,6 +10,7 @@ from tmgrid.sources.download import service_url
 
 URL = "https://cds.climate.copernicus.eu/api"
 DATASET = "reanalysis-era5-pressure-levels"
+SURFACE_DATASET = "reanalysis-era5-single-levels"
 HOW_TO_LOG_IN = (
     "Register at https://cds.climate.copernicus.eu, copy the personal access token from your profile, and set "
     f"CDSAPI_KEY to it, or save ~/.cdsapirc with the two lines 'url: {URL}' and 'key: <token>'. Cron may not see "
@@ -31,9 +32,9 @@ class AccountError(TmgridError):
 
     def __init__(self, message: str) -> None:
         super().__init__(
-            f"{message}\nThere are three ways in without an account: recipes/demo.yaml; your own ERA5 files, with "
-            "weather: {source: files, paths: [era5/*.nc]}; and weather: {source: arco}, which downloads the whole "
-            "globe, about 7 GB for each day of hourly steps."
+            f"{message}\nThere are four ways in without an account: recipes/demo.yaml; the forecasts of "
+            "recipes/china-now.yaml; your own ERA5 files, with weather: {source: files, paths: [era5/*.nc]}; and "
+            "weather: {source: arco}, which downloads the whole globe, about 7 GB for each day of hourly steps."
         )
 
 

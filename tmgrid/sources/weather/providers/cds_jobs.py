@@ -20,7 +20,14 @@ from tmgrid.core.addresses import without_secrets
 from tmgrid.core.errors import TmgridError, TryLaterError
 from tmgrid.sources import cache, download
 from tmgrid.sources.download import Deadline, NotFoundError, UnsoundReplyError
-from tmgrid.sources.weather.providers.cds_account import DATASET, HOW_TO_ACCEPT, HOW_TO_LOG_IN, Account, AccountError
+from tmgrid.sources.weather.providers.cds_account import (
+    DATASET,
+    HOW_TO_ACCEPT,
+    HOW_TO_LOG_IN,
+    SURFACE_DATASET,
+    Account,
+    AccountError,
+)
 from tmgrid.storage.files import read_json, write_json
 
 log = logging.getLogger(__name__)
@@ -108,7 +115,8 @@ class Jobs:
     def _submit(self, name: str, request: dict[str, Any], deadline: Deadline) -> Remote:
         # The CDS answers a repeated request with its earlier result, which may be preliminary or partial.
         unique = request | {"nocache": str(uuid.uuid4().int)}
-        job = self._call(lambda: self._client.submit(DATASET, unique), deadline)
+        dataset = DATASET if "pressure_level" in request else SURFACE_DATASET
+        job = self._call(lambda: self._client.submit(dataset, unique), deadline)
         with cache.locked() as scratch:
             write_json(self._record(name), {"id": job.request_id}, scratch)
             for record in self._record(name).parent.iterdir():

@@ -26,6 +26,7 @@ class Request:
 
     times: np.ndarray
     at_least: Status = Status.PRELIMINARY
+    with_surface: bool = False  # also the 2 m fields, if they can be had
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,16 @@ class Delivery:
     paths: list[Path] = field(default_factory=list)
     problem: str = ""
     scanned: dict[Path, list[Field]] = field(default_factory=dict)  # what checking a download has found already
+    with_surface: np.ndarray = field(default_factory=lambda: np.empty(0, "M8[m]"))  # the steps that have 2 m fields
 
 
 class Provider(Protocol):
     """Made as `Provider(settings: RemoteWeather, region: Region, cache: Cache)`, without touching the network."""
 
     attribution: str
+
+    def obstacle(self) -> str:
+        """What the user must put right before anything can be downloaded, as far as is known without the network."""
 
     def horizon(self) -> Horizon:
         """Asks the service, if at all, for metadata only."""
@@ -54,6 +59,9 @@ class Provider(Protocol):
 
     def cached(self, day: np.datetime64) -> list[Path]:
         """The files that the cache holds for a day, without the network."""
+
+    def is_cached(self, times: np.ndarray) -> np.ndarray:
+        """For which steps of one day the cache holds the pressure levels."""
 
     def fetch(self, requests: Sequence[Request], deadline: float) -> Generator[Delivery]:
         """One delivery per request, roughly in order, downloading a few ahead in the background.
