@@ -69,10 +69,10 @@ def test_a_grid_gets_the_values_of_a_table_with_nan_for_nan(name):
     assert np.flatnonzero(np.isnan(grid)).tolist() == ([] if name in ("gpt3", "harmonic") else [23])
 
 
-def test_a_grid_may_run_past_360_degrees():
-    times, lon = np.array(["2016-03-01"], "M8[m]"), np.array([-10.0, 350, 10, 370])
-    fields = {"ts": np.full((1, 1, 4), 285, "f4"), "es": np.full((1, 1, 4), 9, "f4")}
-    tm = load_model("anomaly").predict_grid(times, np.array([45.0]), lon, np.zeros((1, 4)), fields).ravel()
+def test_longitudes_may_come_in_any_convention():
+    times, lon = np.array(["2016-03-01"], "M8[m]"), np.array([-10.0, 350, 10, 370, 110, -250])
+    fields = {"ts": np.full((1, 1, 6), 285, "f4"), "es": np.full((1, 1, 6), 9, "f4")}
+    tm = load_model("anomaly").predict_grid(times, np.array([45.0]), lon, np.zeros((1, 6)), fields).ravel()
     np.testing.assert_allclose(tm[::2], tm[1::2], atol=1e-3, equal_nan=False)
 
 
@@ -147,7 +147,7 @@ def test_far_outside_gives_nan_and_a_count(caplog):
 def test_a_model_of_one_station_answers_only_near_it(name, tmp_path):
     haikou = TRAINING[TRAINING.station == "S00"].assign(lat=20.0, lon=110.3)
     save_model(fit(name, haikou), tmp_path / "model.nc")
-    changes = [{}, {"lat": 20.5, "lon": 109.5, "height": 150}, {"lon": -249.7 + 360}]
+    changes = [{}, {"lat": 20.5, "lon": 109.5, "height": 150}, {"lon": -249.7}]
     changes += [{"lat": 29.7, "lon": 91.1, "height": 3650}, {"lon": -100}, {"height": 1800}]
     table = pd.concat([haikou[100:101].assign(**change) for change in changes])
     tm, sigma = load_model(tmp_path / "model.nc").predict_with_sigma(table)

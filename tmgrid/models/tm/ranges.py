@@ -8,7 +8,7 @@ from tmgrid.models.tm.family import Parameters, Readings
 
 # No model gives a value for readings that do not occur at the Earth's surface, such as Celsius taken as kelvin.
 POSSIBLE: dict[str, tuple[float, float]] = {"ts": (170, 340), "es": (0, 100), "ps": (300, 1150), "lat": (-90, 90)}
-POSSIBLE |= {"lon": (-180, 720), "height": (-500, 9000), "doy": (1, 367), "tm": (170, 340)}
+POSSIBLE |= {"lon": (-360, 720), "height": (-500, 9000), "doy": (1, 367), "tm": (170, 340)}
 
 # A model reaches a third of its training range beyond each end, and at least this far.
 LEAST_MARGIN: dict[str, float] = {"ts": 12, "es": 10, "ps": 40, "lat": 1, "height": 200, "doy": 10, "tm": 12}
