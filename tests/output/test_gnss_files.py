@@ -76,3 +76,28 @@ def test_headers_name_forecasts_and_simulations_and_stations_must_fit(made, tmp_
     for name in ("武汉", "../up"):
         with pytest.raises(InputError, match="cannot name a station"):
             write(table.assign(station=name), tmp_path / "{station}")
+
+
+@pytest.mark.parametrize("write", [tmgrid.write_sinex_tro, tmgrid.write_rinex_met])
+def test_no_values_or_a_station_at_two_heights_write_nothing(made, tmp_path, write):
+    table = made[1].query("station == 'AAAA'")
+    with pytest.raises(InputError, match="no row has a value"):
+        write(table.assign(ps=np.nan, pwv=np.nan), tmp_path / "a")
+    with pytest.raises(InputError, match="heights of AAAA differ by 400 m"):
+        write(table.assign(height=[120, 120, 120, 120, 520]), tmp_path / "a")
+    assert not (tmp_path / "a").exists()
+
+
+def test_rinex_has_the_2_m_values_in_order_of_time(made, tmp_path):
+    table = made[1].query("station == 'AAAA'").assign(ts=290.0, es=10.0)
+    table = table.assign(t2m=[280, 281, 282, 283, np.nan], e2m=[5, 5, 5, 5, np.nan])
+    tmgrid.write_rinex_met(table.iloc[[3, 0, 4, 2, 1, 0]], tmp_path / "a.rnx")
+    back = tmgrid.read_met(tmp_path / "a.rnx")
+    np.testing.assert_allclose(back[["ts", "es"]].T, [[280, 281, 282, 283, 290], [5, 5, 5, 5, 10]], atol=0.06)
+
+
+def test_a_forecast_or_an_untested_estimate_has_a_larger_error_in_sinex(made, tmp_path):
+    errors = {"ztd_rms": [8, 8, 20, np.nan, np.nan], "unfamiliar": [0, 1, 1, np.nan, np.nan], "ztd_carry_error": 0}
+    table = made[1].query("station == 'AAAA'").assign(**errors, lead=[np.nan] * 4 + [16])
+    tmgrid.write_sinex_tro(table, tmp_path / "a.tro")
+    np.testing.assert_allclose(1000 * tmgrid.read_delays(tmp_path / "a.tro")["ztd_sigma"], [8, 15, 20, 15, 25])

@@ -10,6 +10,7 @@ import pandas as pd
 from tmgrid import __version__
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.period import now
+from tmgrid.core.variables import surface_readings
 from tmgrid.core.zones import utc_to_gps
 from tmgrid.output.gnss_headers import comments, sites_of
 from tmgrid.physics.constants import ZERO_CELSIUS
@@ -64,7 +65,7 @@ def write_rinex_met(table: pd.DataFrame, pattern: str | Path) -> list[Path]:
     Parameters
     ----------
     table
-        Rows without a value are left out.
+        Rows without a value are left out. The weather's 2 m values are used where it has them.
     pattern
         The files' name, which may hold {station}, {year}, {yy} and {doy}. A file holds one station. An ending such as
         .24m or .{yy}m gives version 2.11, and any other 3.05.
@@ -74,8 +75,10 @@ def write_rinex_met(table: pd.DataFrame, pattern: str | Path) -> list[Path]:
     list of pathlib.Path
         The files, each of which appears whole or not at all.
     """
-    table = table.dropna(subset=["ps", "ts", "es"])
-    sites = sites_of(table)
+    numbers = {name: column.to_numpy(float) for name, column in table.select_dtypes("number").items()}
+    table = table.assign(**surface_readings(numbers)).dropna(subset=["ps", "ts", "es"])
+    table = table.sort_values("time", kind="stable").drop_duplicates(["station", "time"])
+    sites = sites_of(table, pattern)
     if len(sites) > 1 and "{station}" not in str(pattern):
         raise RecipeError(f"{pattern}: a RINEX file holds one station; put {{station}} in the output's name")
     if unknown := set(re.findall(r"\{\w*\}", str(pattern))) - {"{station}", *_DATE_FIELDS}:

@@ -14,13 +14,14 @@ from tmgrid.core.period import now
 from tmgrid.core.zones import utc_to_gps
 from tmgrid.output.gnss_headers import comments, sites_of
 from tmgrid.storage.files import atomic_path
+from tmgrid.storage.forecast_errors import forecast_error
 
 SINEX_SUFFIX = ".tro"
 _AGENCY = "TMG"
 _MODEL_SIGMA, _GNSS_SIGMA = 0.015, 0.004  # m, assumed where nothing better is known
 _OF_MODEL = (
     "These values come from a weather model, and are not GNSS estimates. STDDEV is the estimated monthly error where "
-    f"there is one, and else an assumed {1000 * _MODEL_SIGMA:.0f} mm."
+    f"there is one, and else an assumed {1000 * _MODEL_SIGMA:.0f} mm. It is larger for a forecast."
 )
 _OF_GNSS = f"TROTOT is the GNSS estimate, with its own STDDEV or else an assumed {1000 * _GNSS_SIGMA:.0f} mm."
 
@@ -59,10 +60,13 @@ def _in_own_time_system(utc: np.ndarray) -> tuple[str, np.ndarray]:
 
 
 def _delay_sigma(table: pd.DataFrame, of_gnss: bool) -> pd.Series:
-    known = table.reindex(columns=["ztd_sigma", "ztd_rms", "ztd_carry_error"])
+    known = table.reindex(columns=["ztd_sigma", "ztd_rms", "unfamiliar", "ztd_carry_error", "lead"])
     if of_gnss:
         return known["ztd_sigma"].fillna(_GNSS_SIGMA)
-    return np.hypot((known["ztd_rms"] / 1000).fillna(_MODEL_SIGMA), known["ztd_carry_error"].fillna(0))
+    estimate = (known["ztd_rms"] / 1000).fillna(_MODEL_SIGMA)
+    estimate = estimate.mask(known["unfamiliar"] == 1, estimate.clip(lower=_MODEL_SIGMA))  # untested, so never lower
+    added = np.hypot(known["ztd_carry_error"].fillna(0), forecast_error(None, "ztd", known["lead"]))
+    return np.hypot(estimate, added)
 
 
 def _origin_of_weather(table: pd.DataFrame) -> str:
@@ -78,10 +82,10 @@ def _block(name: str, lines: list[str]) -> list[str]:
     return [f"+{name}", *lines, f"-{name}"]
 
 
-def _site_blocks(table: pd.DataFrame, period: str) -> list[str]:
+def _site_blocks(sites: pd.DataFrame, period: str) -> list[str]:
     ids = ["*STATION__ PT __DOMES__ T _STATION_DESCRIPTION__ _LONGITUDE _LATITUDE_ _HGT_ELI_ _HGT_MSL_"]
     places = ["*STATION__ PT SOLN T __DATA_START__ __DATA_END____ __STA_X_____ __STA_Y_____ __STA_Z_____ SYSTEM REMRK"]
-    for name, site in sites_of(table).iterrows():
+    for name, site in sites.iterrows():
         angles = f"{site['lon'] % 360:10.6f} {site['lat']:10.6f}"
         ids.append(f" {name:9}  A --------- P {'':22} {angles} {site['ellipsoidal_height']:9.3f} {site['height']:9.3f}")
         axes = " ".join(f"{site[axis]:12.3f}" for axis in "xyz")
@@ -89,7 +93,7 @@ def _site_blocks(table: pd.DataFrame, period: str) -> list[str]:
     return _block("SITE/ID", ids) + _block("SITE/COORDINATES", places)
 
 
-def _lines(table: pd.DataFrame) -> Iterator[str]:
+def _lines(table: pd.DataFrame, sites: pd.DataFrame) -> Iterator[str]:
     of_gnss = "ps_source" in table
     table = table.assign(ztd_sigma=_delay_sigma(table, of_gnss))
     parameters = [parameter for parameter in _PARAMETERS if parameter.column in table]
@@ -110,7 +114,7 @@ def _lines(table: pd.DataFrame) -> Iterator[str]:
         "TROPO PARAMETER WIDTH": f" {_WIDTH:{_WIDTH}}" * len(parameters),
     }
     yield from _block("TROP/DESCRIPTION", [f" {keyword:29}{value}" for keyword, value in description.items()])
-    yield from _site_blocks(table, f"{first} {last}")
+    yield from _site_blocks(sites, f"{first} {last}")
 
     yield "+TROP/SOLUTION"
     yield f"*STATION__ ____EPOCH_____{names}"
@@ -131,10 +135,9 @@ def write_sinex_tro(table: pd.DataFrame, path: str | Path) -> None:
         The file, which appears whole or not at all. Delays are in mm, and its header says where they come from.
     """
     table = table[table["pwv"].notna()]
-    if table.empty:
-        raise InputError(f"{path}: no row has a value to write")
-    for name in table["station"].unique():
+    sites = sites_of(table, path)
+    for name in sites.index:
         if not re.fullmatch(r"[\w-]{1,9}", name, re.ASCII):
             raise InputError(f"{path}: SINEX cannot name a station {name!r}; give it up to 9 ASCII letters or digits")
     with atomic_path(Path(path)) as partial, partial.open("w", encoding="ascii", newline="\n") as file:
-        file.writelines(f"{line}\n" for line in _lines(table))
+        file.writelines(f"{line}\n" for line in _lines(table, sites))
