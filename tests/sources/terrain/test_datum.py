@@ -126,6 +126,11 @@ def test_the_recipe_does_not_overrule_a_file(tmp_path):
     assert_allclose(both, [[1030, 1015, 1000, 1000]], atol=0.01)
 
 
+def test_the_recipes_datum_for_another_file_leaves_srtm_tiles_alone(tmp_path):
+    paths = [write_hgt(tmp_path, 30, 101, lambda *_: 1000), plateau(tmp_path / "dem.tif")]
+    assert_allclose(heights(paths, grid_of(100.5, 101.5, 30.5, 30.5, 0.5), "ellipsoid"), [[1030, 1015, 1000]], atol=0.1)
+
+
 def test_a_description_of_both_surfaces_needs_the_recipe(tmp_path):
     path = plateau(tmp_path / "dem.tif", tags={"description": "ellipsoidal heights, converted with EGM96"})
     with pytest.raises(InputError, match="dem.tif.*set terrain.height_datum"):

@@ -98,8 +98,14 @@ def find_rasters(paths: list[Path], grid: Grid) -> list[Raster]:
     return sorted(rasters, key=lambda raster: float(f"{raster.pixel[0]:.3g}"))
 
 
+def _is_srtm(raster: Raster) -> bool:
+    return ".hgt" in raster.name.lower() and raster.datum is None
+
+
 def _with_datums(rasters: list[Raster], given: StatedDatum) -> list[Raster]:
-    """`given` is the datum of the files that state none."""
+    """`given` is the datum of the files that state none. SRTM is on EGM96, unless `given` can mean nothing else."""
+    if not (given and all(map(_is_srtm, rasters))):
+        rasters = [replace(raster, datum="geoid") if _is_srtm(raster) else raster for raster in rasters]
     silent = [raster for raster in rasters if raster.datum in (None, "unclear")]
     for raster in rasters:
         if raster.datum == "unclear" and not given:
@@ -112,9 +118,8 @@ def _with_datums(rasters: list[Raster], given: StatedDatum) -> list[Raster]:
                 f"{raster.name}: it says that its heights are above the {raster.datum}, but terrain.height_datum "
                 f"is {given}; remove that key, or correct the file"
             )
-    assumed = [raster.name for raster in silent if ".hgt" not in raster.name.lower()]  # SRTM is known to be on EGM96
-    if assumed and not given:
-        files = assumed[0] + (f" and {counted(len(assumed) - 1, 'other file')}" if len(assumed) > 1 else "")
+    if silent and not given:
+        files = silent[0].name + (f" and {counted(len(silent) - 1, 'other file')}" if len(silent) > 1 else "")
         log.info("%s: no datum is stated, so heights are taken as above the geoid (see terrain.height_datum)", files)
     return [replace(raster, datum=given) if raster.datum in (None, "unclear") else raster for raster in rasters]
 
