@@ -27,7 +27,7 @@ from tmgrid.models.tm.model import POOLED, TmModel, table_readings
 from tmgrid.models.tm.networks import Misfit, PsoBp
 from tmgrid.sources import gpt3
 from tmgrid.storage.store import Store
-from tmgrid.train.tm_product import fit_harmonic
+from tmgrid.train.tm_climatology import fit_harmonic
 
 _PANDAS_BEVIS = """import sys, pandas
 table = pandas.read_csv(sys.argv[1], parse_dates=["time"])

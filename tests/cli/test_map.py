@@ -166,6 +166,15 @@ def test_refusals(recipe, tmp_path, monkeypatch, capsys, arguments, status, caus
     assert not list(tmp_path.glob("a.*"))
 
 
+@pytest.mark.parametrize("when", ["--time=2020-01-30", "--month=2020-01"])
+def test_nothing_is_drawn_from_a_day_that_fails_its_checksum(recipe, tmp_path, capsys, when):
+    copy = shutil.copytree(recipe.parent / "out", tmp_path / "out")
+    first, second, *_ = sorted(copy.glob("1p00/tm.zarr/tm/[0-9]*"))
+    shutil.copy(second, first)
+    assert main(["map", str(copy), "-o", str(tmp_path / "a.png"), when]) == 1
+    assert "fails its checksum" in capsys.readouterr().err and not (tmp_path / "a.png").exists()
+
+
 def test_boundaries_as_people_have_them(tmp_path):
     (folder := tmp_path / "边界 [1]").mkdir()
     feature = {"type": "Feature", "properties": {"名": "广西"}, "geometry": RING.__geo_interface__}

@@ -12,6 +12,7 @@ from tests.tm_rows import simulated_rows, use_gpt3_grid, write_gpt3_grid, write_
 from tmgrid.cli import main
 from tmgrid.models.tm import files
 from tmgrid.train import tm_report
+from tmgrid.train.tm_product import read_store
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +96,36 @@ def test_a_build_can_train_on_its_own_product(tmp_path):
     built = product(tmp_path)
     assert "tm_mlp" not in built and abs(built.tm_linear - built.tm).mean() < built.tm.std()
     assert tmgrid.load_model(tmp_path / "out/models/linear.nc").attrs["training_rows"] == 30
+
+
+def test_training_starts_again_when_a_build_replaces_the_days_that_it_reads(tmp_path):
+    preliminary = weather(hours("2020-01-29", 8, "6h"), expver="0005")
+    preliminary.assign(q=0.9 * preliminary.q).to_netcdf(tmp_path / "era5/first.nc")
+    assert build(tmp_path) == 0
+    seen = []
+
+    def read(store):
+        seen.append(store.status.min())
+        store.read("tm", store.days()[1])
+        if len(seen) == 1:
+            weather(hours("2020-01-29", 8, "6h")).to_netcdf(tmp_path / "era5/first.nc")
+            assert build(tmp_path) == 0
+        return store.read("tm", store.days()[0])
+
+    np.testing.assert_array_equal(read_store(tmp_path / "out/1p00/tm.zarr", read), product(tmp_path).tm[:4])
+    assert seen == [1, 2]
+
+
+def test_a_model_that_answers_nowhere_on_the_grid_is_nan_and_fails_nothing(tmp_path, caplog):
+    rows = simulated_rows(1, step="97h").assign(lat=-30, lon=20)
+    tmgrid.train_models(write_training_recipe(tmp_path, rows))
+    weather(hours("2020-01-31", 4, "6h")).to_netcdf(tmp_path / "era5/second.nc")  # so that the month's graphs are drawn
+    assert build(tmp_path, "trained/linear.nc") == 0
+    assert product(tmp_path).tm_linear.isnull().all() and "far outside the model's range" in caplog.text
+    scores = pd.read_csv(tmp_path / "out/1p00/reports/test_models_1p00_202001.csv")
+    assert not scores["n"].any() and scores["no_value"].all()
+    before = stamps(tmp_path / "out")
+    assert build(tmp_path, "trained/linear.nc") == 0 and stamps(tmp_path / "out") == before
 
 
 @pytest.mark.parametrize(

@@ -166,6 +166,15 @@ def test_unusable_rows_are_counted_and_places_stand_for_stations(tmp_path, no_re
     assert "no usable ts: 3" in caplog.text and "given again: 2" in caplog.text
 
 
+def test_forecasts_in_a_table_of_points_are_left_out(tmp_path, no_report, caplog):
+    caplog.set_level("INFO")
+    is_forecast = ROWS.index % 2 == 0
+    rows = ROWS.assign(tm=0.8 * ROWS.ts + 50 + 9 * is_forecast, status=np.where(is_forecast, -1, 2))
+    rows["lead"] = np.where(is_forecast, 6, np.nan)
+    assert tmgrid.train_models(write_training_recipe(tmp_path, rows)).rmse.iloc[-1] < 0.001
+    assert f"a forecast: {is_forecast.sum()}" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("keys", "error", "cause"),
     [

@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from tmgrid.models.tm.model import TmModel
 from tmgrid.sources import gpt3
 from tmgrid.storage.files import write_if_changed
 from tmgrid.train import splits, tm_metrics, tm_product, tm_report
+from tmgrid.train.tm_climatology import fit_harmonic
 from tmgrid.train.tm_data import TrainingRows, training_rows
 from tmgrid.train.tm_equations import what_was_left_out
 from tmgrid.train.tm_recipe import TmTrainingRecipe
@@ -42,9 +44,10 @@ def _baselines(recipe: TmTrainingRecipe) -> tuple[list[TmModel], str]:
 def _model(family: Family, recipe: TmTrainingRecipe, data: TrainingRows, training: pd.DataFrame) -> TmModel:
     if not family.dimensions:
         return files.named_model(family.name)
-    if isinstance(family, Harmonic) and data.store:
-        log.info(f"fitting {family.title} at {data.store.height.size:,} nodes")
-        model = tm_product.fit_harmonic(data.store, family.label, recipe.split.test_years, recipe.seed)
+    if isinstance(family, Harmonic) and data.store_path:
+        log.info("fitting %s at every node", family.title)
+        fit = partial(fit_harmonic, label=family.label, test_years=recipe.split.test_years, seed=recipe.seed)
+        model = tm_product.read_store(data.store_path, fit)
     else:
         log.info(f"fitting {family.title} to {len(training):,} rows")
         model = fit_model(family, training, recipe.seed)

@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 
 from tmgrid.core import training_recipe as section
 from tmgrid.core.errors import InputError
+from tmgrid.core.origin import Status
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import matching_files
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
@@ -38,7 +40,7 @@ class TrainingRows:
     files: Sequence[Path] = ()
     notice: str = ""
     stations: set[str] = field(default_factory=set)  # all that the data name, be it only in rows that were left out
-    store: Store | None = None  # that the rows are a sample of
+    store_path: Path | None = None  # of the product that the rows are a sample of
 
 
 def _from_soundings(
@@ -50,6 +52,12 @@ def _from_soundings(
     return TrainingRows(table, attribution, left_out, stations=set(every["station"]))
 
 
+def _is_forecast(table: pd.DataFrame) -> pd.Series:
+    """As the tables of `tmgrid points` mark them."""
+    marks = table.reindex(columns=["status", "lead"]).apply(pd.to_numeric, errors="coerce")
+    return (marks["status"] == Status.FORECAST) & marks["lead"].notna()
+
+
 def _from_files(data: section.TrainingFiles, needed: Sequence[str]) -> TrainingRows:
     paths = matching_files(data.paths)
     profiles = [path for path in paths if path.is_dir() or is_sounding_file(path, data.table)]
@@ -59,12 +67,13 @@ def _from_files(data: section.TrainingFiles, needed: Sequence[str]) -> TrainingR
         if "station" not in table:
             places, index = np.unique(table[["lat", "lon"]].to_numpy(), axis=0, return_inverse=True)
             table["station"] = np.array(tm_product.place_names(*places.T), object)[index.ravel()]
-        tables.append(table)
+        is_forecast = _is_forecast(table)
+        rows.left_out["a forecast"] += int(is_forecast.sum())
+        tables.append(table[~is_forecast])
     return replace(rows, table=pd.concat(tables, ignore_index=True), attribution=data.attribution, files=paths)
 
 
-def _from_product(data: section.BuiltProduct, recipe: TmTrainingRecipe, caller: BuildRecipe | None) -> TrainingRows:
-    store, step = tm_product.open_store(data, caller)
+def _from_store(store: Store, step: float, data: section.BuiltProduct, recipe: TmTrainingRecipe) -> TrainingRows:
     # `harmonic` reads the store itself. Rows that only score it are not worth reading every day again.
     only_scored = bool(recipe.fitted) and all(isinstance(family, Harmonic) for family in recipe.fitted)
     table = tm_product.sample(store, step, data, _MEASURED, recipe.seed, tm_product.FEW_DAYS if only_scored else 366)
@@ -72,7 +81,7 @@ def _from_product(data: section.BuiltProduct, recipe: TmTrainingRecipe, caller: 
     if "t2m" in store.variables:
         notice = "Its ts and es are the weather's 2 m values wherever it has them."
     notice = f"{store.attrs.get('simulated', '')} The rows are from a built product. {notice}".strip()
-    return TrainingRows(table, store.attrs.get("attribution", ""), notice=notice, store=store)
+    return TrainingRows(table, store.attrs.get("attribution", ""), notice=notice, store_path=store.path)
 
 
 def _read(recipe: TmTrainingRecipe, needed: Sequence[str], caller: BuildRecipe | None, deadline: float) -> TrainingRows:
@@ -80,7 +89,8 @@ def _read(recipe: TmTrainingRecipe, needed: Sequence[str], caller: BuildRecipe |
     if isinstance(data, section.TrainingFiles):
         return _from_files(data, needed)
     if isinstance(data, section.BuiltProduct):
-        return _from_product(data, recipe, caller)
+        path, step = tm_product.find_store(data, caller)
+        return tm_product.read_store(path, partial(_from_store, step=step, data=data, recipe=recipe))
     if isinstance(data, section.WyomingSoundings):
         paths = fetch_wyoming(**data.model_dump(exclude={"source"}), deadline=deadline)
         rows = _from_soundings(paths, "Soundings: national weather services, by way of the University of Wyoming.")
@@ -110,6 +120,6 @@ def training_rows(recipe: TmTrainingRecipe, caller: BuildRecipe | None, deadline
     rows.left_out = +rows.left_out
     causes = ", ".join(f"{why}: {count:,}" for why, count in rows.left_out.most_common())
     if rows.table.empty:
-        raise InputError(f"the data hold no usable row{f' ({causes})' * bool(causes)}")
-    log.info(f"{len(rows.table):,} rows{f'; left out, {causes}' * bool(causes)}")
+        raise InputError("the data hold no usable row" + (f" ({causes})" if causes else ""))
+    log.info(f"{len(rows.table):,} rows" + (f"; left out, {causes}" if causes else ""))
     return rows

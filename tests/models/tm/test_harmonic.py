@@ -15,7 +15,7 @@ from tmgrid.models.tm.families import FAMILIES
 from tmgrid.models.tm.files import save_model
 from tmgrid.models.tm.fitting import fit_model
 from tmgrid.models.tm.harmonic import Harmonic
-from tmgrid.train.tm_product import fit_harmonic
+from tmgrid.train.tm_climatology import fit_harmonic
 
 HAIKOU = {"station": "HAIK", "lat": 20.0, "lon": 110.0, "height": 20.0}
 CLIMATE = KnownClimate(np.arange(28.0, 33), np.arange(178.0, 184), "2019", "2022", "6h")
