@@ -62,7 +62,7 @@ def test_a_test_station_or_year_that_the_screening_drops_is_only_named(pairs, tm
     rows = pd.concat([sparse, pairs[:8].assign(time=pd.Timestamp("2021-01-01"))])
     assert train(tmp_path, rows, models=["line"], split={"test_stations": ["s001", "S002"], "test_years": [2021]}) == 0
     log = capsys.readouterr().err
-    assert "s001 has no month that counts" in log and "2021 has no month that counts" in log
+    assert "s001 has no usable row" in log and "2021 has no month that counts" in log
     assert pd.read_csv(tmp_path / "metrics.csv")[["test_set", "n"]].values.tolist() == [
         ["train", 72],
         ["test_stations", 12],

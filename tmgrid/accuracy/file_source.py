@@ -79,7 +79,8 @@ class FileSource:
             patterns = ", ".join(map(str, source.paths))
             return [f"no file matches {patterns} any more; the delays read earlier stay in use"]
         path, options = self._station_table()
-        table = path and path.is_file() and file_stamp(path), str(path), options.model_dump()
+        stamp = path and path.is_file() and file_stamp(path)
+        table = stamp, str(path), options.model_dump()
         settings = digest(source.table.model_dump(), table, thinning(self._workspace))
         current = {
             key: batch

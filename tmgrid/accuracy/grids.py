@@ -38,7 +38,8 @@ def _analysed(store: Store, name: str, day: np.datetime64) -> np.ndarray:
 
 def _mean_and_std(store: Store, name: str, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Nine times as fast as xarray. Sums are about the first step, lest float32 lose the spread."""
-    origin, sums, steps = _analysed(store, name, days[0])[0].copy(), np.zeros((2, *store.height.shape)), 0
+    origin = _analysed(store, name, days[0])[0].copy()
+    sums, steps = np.zeros((2, *store.height.shape)), 0
     for day in days:
         values = _analysed(store, name, day)
         values -= origin

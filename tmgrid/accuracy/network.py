@@ -30,7 +30,7 @@ class SeriesMonth(NamedTuple):
 def _rows(stations: pd.DataFrame, series: xr.Dataset, gnss: np.ndarray) -> pd.DataFrame:
     """A row for each step that a station has. A name that is used at a second place gets a number."""
     repeat = stations.groupby("station").cumcount()
-    names = pd.Categorical(stations["station"].astype(str) + [f" ({n + 1})" * (n > 0) for n in repeat])
+    names = pd.Categorical(stations["station"].astype(str) + [f" ({n + 1})" if n else "" for n in repeat])
     step, column = np.nonzero(series["status"].values > 0)
     values = {"ztd_model": series["ztd"].values, "ztd_gnss": gnss, "ts": series["ts"].values, "es": series["es"].values}
     columns = {name: np.asarray(each, float)[step, column] for name, each in values.items()}
@@ -51,7 +51,9 @@ class Network:
         self._ngl = next((source for source in self._sources if isinstance(source, NglSource)), None)
         self._simulated = sum(each.stations for each in gnss if isinstance(each, SimulatedGnss))
         self.simulated = bool(self._simulated)
-        self.attribution = [source.attribution for source in self._sources] + [simulated.ATTRIBUTION] * self.simulated
+        self.attribution = [source.attribution for source in self._sources]
+        if self.simulated:
+            self.attribution.append(simulated.ATTRIBUTION)
 
     def find_stations(self) -> list[str]:
         places, problems = Places(self._workspace), []

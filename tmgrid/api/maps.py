@@ -15,7 +15,7 @@ from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
 from tmgrid.output.figure_files import SUFFIXES
 from tmgrid.output.map_overlay import read_overlay
 from tmgrid.output.maps import grid_bounds
-from tmgrid.output.step_choice import chosen_step, open_holding
+from tmgrid.output.step_choice import chosen_step, store_with
 from tmgrid.output.step_map import MapOptions, draw_step
 from tmgrid.output.tables import check_output
 from tmgrid.sources.tables import read_table
@@ -89,7 +89,7 @@ def draw_map(
     recipe = load_recipe_or_folder(recipe)
     options = recipe.table.model_copy(update=options.model_dump(exclude_unset=True))
     grid = chosen_grid(recipe, resolution)
-    store = open_holding(recipe.layout.folder(grid), variable)
+    store = store_with(recipe.layout.folder(grid), variable)
     step = chosen_step(store, variable, time, month)
     field = step[variable].assign_attrs(step=grid.step)
 

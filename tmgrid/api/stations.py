@@ -15,7 +15,8 @@ from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import from_arguments
 from tmgrid.core.source_recipe import RemoteWeather
 from tmgrid.core.table_options import TableOptions
-from tmgrid.sources.tables.reader import TableSource, read_places
+from tmgrid.sources.tables.reader import TableSource
+from tmgrid.sources.tables.stations import read_places
 from tmgrid.stations.ground import ground_heights
 from tmgrid.stations.points import points_table
 from tmgrid.stations.product_readings import added_errors, from_product

@@ -59,8 +59,9 @@ def predict(
     """
     loaded = model if isinstance(model, TmModel) else load_model(model)
     rows = read_table(table, loaded.inputs, options)
-    for name in rows.columns.intersection(["tm_model", "tm_model_sigma"]):
+    taken = rows.columns.intersection(["tm_model", "tm_model_sigma"])
+    if len(taken):
         label = "the table" if isinstance(table, pd.DataFrame) else table
-        raise InputError(f"{label}: has a column {name} already; rename it, as with --rename {name}=earlier")
+        raise InputError(f"{label}: has a column {taken[0]} already; rename it, as with --rename {taken[0]}=earlier")
     tm, sigma = loaded.predict_with_sigma(rows)
     return rows.assign(tm_model=tm.round(3), tm_model_sigma=sigma.round(3))

@@ -91,7 +91,7 @@ def every_sounding(
     return pd.concat(tables, ignore_index=True)
 
 
-def sorted_out(rows: pd.DataFrame) -> Soundings:
+def accepted_soundings(rows: pd.DataFrame) -> Soundings:
     good = rows[rows["reason"] == ""].sort_values(["station", "time"])
     elsewhere = (good[["lat", "lon"]].diff().abs() > 1).any(axis=1)  # ships may share a name
     repeated = good.duplicated(["station", "time"]) & ~elsewhere
@@ -137,6 +137,6 @@ def read_soundings(
       station     tm   pwv
     0   59758  284.7  42.7
     """
-    soundings = sorted_out(every_sounding(paths, constants, station_list, options))
+    soundings = accepted_soundings(every_sounding(paths, constants, station_list, options))
     soundings.table.attrs["refractivity_constants"] = constants
     return soundings

@@ -12,11 +12,12 @@ from matplotlib.patches import Patch
 
 from tmgrid.core.origin import Status
 from tmgrid.output.colour_scales import FIXED_LIMITS, palette
+from tmgrid.output.figure_files import DRAWING, save_figure
 from tmgrid.output.fonts import plain_text
 from tmgrid.output.map_frame import HATCH, frame_map, hatch_cells, map_shape
+from tmgrid.output.maps import credit_line
 from tmgrid.physics.sphere import near_longitude
 from tmgrid.sources.terrain.cells import cell_edges
-from tmgrid.storage.files import atomic_path
 
 _WIDTH = 10.0  # inches
 _SEA = "#e6edf2"
@@ -43,7 +44,7 @@ def accuracy_figure(month: xr.Dataset, stations: np.ndarray) -> Figure:
     """`month` is one step of the product, and `stations` the latitudes and longitudes that trained its model."""
     edges = cell_edges(month["lat"].values, month["lon"].values, month.attrs["resolution"])
     lat, lon = edges
-    credit = textwrap.wrap(" ".join(f"{line.rstrip('.')}." for line in month.attrs["attribution"].splitlines()), 215)
+    credit = textwrap.wrap(credit_line(month.attrs["attribution"]), 215)
     map_height = min(max(5.7 * map_shape(lon[0], lon[-1], lat[0], lat[-1]), 3), 7)
     bottom = 0.8 + 0.115 * len(credit)
     height = bottom + map_height + 0.9
@@ -88,12 +89,14 @@ def _subtitle(month: xr.Dataset) -> str:
     notes = [
         str(start)[:7] if is_month else f"{start} to {end - 1}",
         f"{month.attrs['resolution']:g}° grid, at the height of the surface",
+        f"model {month.attrs['accuracy_model']}",
     ]
-    notes.append(f"model {month.attrs['accuracy_model']}")
-    return "; ".join(notes + ["preliminary"] * (month["status"].item() == Status.PRELIMINARY))
+    if month["status"].item() == Status.PRELIMINARY:
+        notes.append("preliminary")
+    return "; ".join(notes)
 
 
 def save_accuracy_map(month: xr.Dataset, stations: np.ndarray, path: Path, scratch: Path | None = None) -> None:
     notes = {"Title": month.attrs["title"], "Description": _subtitle(month), "Source": month.attrs["attribution"]}
-    with atomic_path(path, scratch) as partial:
-        accuracy_figure(month, stations).savefig(partial, metadata=notes, pil_kwargs={"compress_level": 2})
+    with DRAWING:
+        save_figure(accuracy_figure(month, stations), path, notes, scratch)

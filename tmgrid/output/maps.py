@@ -45,6 +45,11 @@ def visible(field: xr.DataArray, overlay: Overlay | None) -> np.ndarray:
     return overlay.shows(*_edges(field))
 
 
+def credit_line(attribution: str) -> str:
+    """The sources, which a product lists line by line, as sentences."""
+    return " ".join(f"{line.rstrip('.')}." for line in attribution.splitlines())
+
+
 def _fitted(text: str, size: float, inches: float = _WIDTH - _LEFT) -> dict[str, Any]:
     """Arguments for one line of text, smaller if it would not fit."""
     letters = sum(2 if east_asian_width(character) == "W" else 1 for character in text)

@@ -20,15 +20,20 @@ class _When(Section):
     time: period.Moment
 
 
-def open_holding(folder: Path, variable: str) -> xr.Dataset:
+def _mapped_variables(store: xr.Dataset) -> list[str]:
+    return [str(name) for name, array in store.data_vars.items() if {"lat", "lon"} <= set(array.dims)]
+
+
+def store_with(folder: Path, variable: str) -> xr.Dataset:
     """The grid's store that has a variable: its steps, or else its monthly accuracy."""
-    known: list[str] = []
-    for path in [folder / "tm.zarr", *folder.glob("accuracy.zarr")]:
-        store = open_checked(path) if path.name == "tm.zarr" else open_dataset(path)
-        known += [str(name) for name, array in store.data_vars.items() if {"lat", "lon"} <= set(array.dims)]
-        if variable in known:
-            return store
-    raise RecipeError(f"{folder}: has no variable {variable!r}; {nearest(variable, dict.fromkeys(known))}")
+    store = open_checked(folder / "tm.zarr")
+    known = _mapped_variables(store)
+    if variable not in known and (folder / "accuracy.zarr").exists():
+        store = open_dataset(folder / "accuracy.zarr")
+        known += _mapped_variables(store)
+    if variable not in known:
+        raise RecipeError(f"{folder}: has no variable {variable!r}; {nearest(variable, dict.fromkeys(known))}")
+    return store
 
 
 def _spelt(time: np.datetime64) -> str:

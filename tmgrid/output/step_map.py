@@ -13,7 +13,7 @@ from tmgrid.core.sizes import counted
 from tmgrid.output.colour_scales import monthly_limits
 from tmgrid.output.figure_files import DRAWING, save_figure
 from tmgrid.output.map_frame import Overlay
-from tmgrid.output.maps import map_figure, visible
+from tmgrid.output.maps import credit_line, map_figure, visible
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ AS_BUILT = MapOptions()
 
 def _title(field: xr.DataArray, step: xr.Dataset) -> str:
     product = step.attrs["title"].partition(": ")[0]
-    return f"{product}: {field.attrs['long_name']}" + " (simulated)" * ("simulated" in step.attrs)
+    title = f"{product}: {field.attrs['long_name']}"
+    return f"{title} (simulated)" if "simulated" in step.attrs else title
 
 
 def _when(step: xr.Dataset) -> str:
@@ -80,7 +81,7 @@ def draw_step(field: xr.DataArray, step: xr.Dataset, path: Path | None, options:
         options = replace(options, limits=_monthly_limits(field, step, options.overlay))
     title = _title(field, step) if options.title is None else options.title
     subtitle = _subtitle(field, step, title)
-    credit = " ".join(f"{line.rstrip('.')}." for line in step.attrs["attribution"].splitlines())
+    credit = credit_line(step.attrs["attribution"])
     with DRAWING:
         figure = map_figure(
             field,

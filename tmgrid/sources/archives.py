@@ -149,8 +149,9 @@ def _unpack(label: str, name: str, file: IO[bytes], budget: _Budget, depth: int)
     if opener := next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), None):
         blocks: Iterator[bytes] = map(meter, _blocks(label, opener(file)))
     elif start.startswith(_COMPRESS):
+        sink = _Sink(meter)
         with _damage_reported(label):
-            ncompress.decompress(file, sink := _Sink(meter))
+            ncompress.decompress(file, sink)
         sink.seek(0)
         blocks = _blocks(label, sink)
     else:

@@ -52,9 +52,10 @@ def _sensor_position(header: list[str]) -> dict[str, float]:
 
 def _values(text: str, count: int) -> list[str]:
     """Values are parted by spaces, unless one is blank or fills its field."""
-    if len(words := text.split()) == count:
+    words, text = text.split(), text.rstrip()
+    if len(words) == count:
         return words
-    if len(text := text.rstrip()) % _FIELD or len(text) > count * _FIELD:
+    if len(text) % _FIELD or len(text) > count * _FIELD:
         return []
     return [text[n * _FIELD : (n + 1) * _FIELD] for n in range(count)]
 

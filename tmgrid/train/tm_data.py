@@ -16,7 +16,7 @@ from tmgrid.core.origin import Status
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import matching_files
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
-from tmgrid.integration.soundings import every_sounding, sorted_out
+from tmgrid.integration.soundings import accepted_soundings, every_sounding
 from tmgrid.models.tm import ranges
 from tmgrid.models.tm.harmonic import Harmonic
 from tmgrid.sources.soundings.fetch import fetch_igra, fetch_wyoming
@@ -47,7 +47,7 @@ def _from_soundings(
     paths: Sequence[Path], attribution: str, station_list: Path | None = None, options: TableOptions = DEFAULT_OPTIONS
 ) -> TrainingRows:
     every = every_sounding(paths, "bevis1994", station_list, options)
-    table, rejected = sorted_out(every)
+    table, rejected = accepted_soundings(every)
     left_out = Counter({f"rejected: {why}": count for why, count in rejected.items()})
     return TrainingRows(table, attribution, left_out, stations=set(every["station"]))
 

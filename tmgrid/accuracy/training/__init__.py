@@ -38,15 +38,11 @@ def train_accuracy(recipe: AccuracyTrainingRecipe) -> pd.DataFrame:
 
 
 def _possible_split(split: Split, samples: Samples) -> Split:
-    """Without the test stations and years that have data, but no month that counts. A misspelt one stays, to fail."""
-    offered, counted = ({name.casefold() for name in names} for names in (samples.stations, samples.table["station"]))
-    lost = (offered - counted) | (samples.years - set(samples.table["time"].dt.year))
-    stations = [name for name in split.test_stations if name.casefold() not in lost]
-    years = [year for year in split.test_years if year not in lost]
-    for each in [*split.test_stations, *split.test_years]:
-        if each not in [*stations, *years]:
-            log.warning("split: %s has no month that counts, so it is not tested", each)
-    return split.model_copy(update={"test_stations": stations, "test_years": years})
+    """Without the test years that have data, but no month that counts. A year without data stays, to fail."""
+    lost = samples.years - set(samples.table["time"].dt.year)
+    for year in sorted(lost.intersection(split.test_years)):
+        log.warning("split: %s has no month that counts, so it is not tested", year)
+    return split.model_copy(update={"test_years": [year for year in split.test_years if year not in lost]})
 
 
 def run_study(study: Study, directory: Path, scratch: Path | None = None) -> pd.DataFrame:
@@ -55,7 +51,8 @@ def run_study(study: Study, directory: Path, scratch: Path | None = None) -> pd.
     for reason, count in study.samples.dropped.items():
         log.info("dropped %d %s", count, reason)
     samples = study.surroundings.with_features(study.samples.table, plan.windows)
-    samples["test_set"] = label_rows(samples, _possible_split(plan.split, study.samples), plan.seed)
+    split = _possible_split(plan.split, study.samples)
+    samples["test_set"] = label_rows(samples, split, plan.seed, study.samples.stations)
     training = samples[samples["test_set"] == TRAIN]
     require_places(training, FEWEST_PLACES)
     models = []

@@ -44,7 +44,7 @@ def _with_usable_features(samples: pd.DataFrame, dropped: Counter[str]) -> pd.Da
 
 
 def samples_of_tables(paths: list[Path], options: TableOptions, rules: PairRules) -> Samples:
-    label = f"{paths[0]}{f' and {len(paths) - 1} more' * (len(paths) > 1)}"
+    label = f"{paths[0]} and {len(paths) - 1} more" if len(paths) > 1 else str(paths[0])
     read = pd.concat([read_table(path, REQUIRED, options).filter(REQUIRED + OPTIONAL) for path in paths])
     codes, names = pd.factorize(read["station"])
     spelt = pd.Categorical(names.to_series().groupby(names.str.casefold()).transform("min"))  # BJFS is also bjfs

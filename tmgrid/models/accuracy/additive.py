@@ -31,6 +31,7 @@ from tmgrid.models.accuracy.places import spread_out
 SURFACE_KNOTS = 80
 FOLD_STEPS = 8  # later steps only shrink idle terms further, which hardly moves the errors that size the interval
 WIDE_KM, NARROW_KM = 800.0, 300.0
+_TOTALS_WIDTH = 1.5  # standard deviations
 _OF_PLACE = (*TERRAIN, "lat")
 _PAIRED = (
     *("season_cos", "season_sin", "ts_mean", "es_mean", "es_std", "ztd_std"),
@@ -96,9 +97,14 @@ class Terms:
         totals = _totals(scaled, curves, first_fit)
         scaling = Scaling.of(totals)
         return cls(
-            *(inputs, first_fit, relevance, Surface.over(scaled.to_numpy() * relevance)),
-            *(scaling, Surface.over(scaling(totals) / 1.5)),
-            *(Surface.over(points / WIDE_KM), Surface.over(points / NARROW_KM)),
+            inputs=inputs,
+            first_fit=first_fit,
+            relevance=relevance,
+            over_inputs=Surface.over(scaled.to_numpy() * relevance),
+            totals=scaling,
+            over_totals=Surface.over(scaling(totals) / _TOTALS_WIDTH),
+            wide=Surface.over(points / WIDE_KM),
+            narrow=Surface.over(points / NARROW_KM),
         )
 
     def __call__(self, table: pd.DataFrame) -> list[np.ndarray]:
@@ -110,7 +116,7 @@ class Terms:
             *curve_groups(curves),
             np.column_stack([first * second for first, second in combinations(bounded, 2)]),
             self.over_inputs(scaled.to_numpy() * self.relevance),
-            self.over_totals(self.totals(_totals(scaled, curves, self.first_fit)) / 1.5),
+            self.over_totals(self.totals(_totals(scaled, curves, self.first_fit)) / _TOTALS_WIDTH),
             self.wide(points / WIDE_KM),
             self.narrow(points / NARROW_KM),
         ]

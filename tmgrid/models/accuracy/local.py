@@ -42,7 +42,8 @@ class Local:
 
     @classmethod
     def fit(cls, samples: pd.DataFrame, target: str) -> Self:
-        (sites, site), observed = distinct_sites(samples), samples[target].to_numpy(float)
+        sites, site = distinct_sites(samples)
+        observed = samples[target].to_numpy(float)
         inputs = Range.of(samples[["ztd_mean"]])
         curve = _curve(inputs, samples)
         knots = spread_out(positions(sites), KNOT_KM, MOST_KNOTS)[0]

@@ -55,7 +55,8 @@ def fit_model(family: Family, rows: pd.DataFrame, seed: int) -> TmModel:
     enough = {str(station): part for station, part in parts.items() if len(part) >= FEWEST_ROWS}
     needs = f"{FEWEST_ROWS} training {'months' if family.is_monthly else 'rows'}"
     if not enough:
-        raise InputError(f"{family.title} needs at least {needs}{' at a station' * family.is_per_station}")
+        where = " at a station" if family.is_per_station else ""
+        raise InputError(f"{family.title} needs at least {needs}{where}")
     if left_out := len(parts) - len(enough):
         log.warning("%s: %d stations have fewer than %s, and get no model", family.title, left_out, needs)
     with threadpool_limits(1):  # the families share out their own work, in pieces too small for BLAS to split

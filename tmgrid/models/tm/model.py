@@ -60,7 +60,7 @@ class TmModel:
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that `predict` needs."""
-        return self.family.columns + ("station",) * self.per_station
+        return (*self.family.columns, "station") if self.per_station else self.family.columns
 
     @property
     def optional_inputs(self) -> tuple[str, ...]:

@@ -47,7 +47,8 @@ class Misfit:
         return float(residual @ residual) / len(residual)
 
     def with_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        (hidden, output), gradient, total = layers(weights, self.units), np.zeros(len(weights)), 0.0
+        hidden, output = layers(weights, self.units)
+        gradient, total = np.zeros(len(weights)), 0.0
         by_hidden, by_output = layers(gradient, self.units)
         for x, y in self._blocks:
             activity = np.tanh(hidden @ x)
@@ -65,7 +66,9 @@ class Misfit:
             stack = np.empty((len(products), len(y)))  # the Jacobian, and under it the residuals
             slope = output[:-1, None] * (1 - activity * activity)
             np.multiply(slope[:, None], x, out=stack[: hidden.size].reshape(*hidden.shape, -1))
-            stack[hidden.size : -2], stack[-2], stack[-1] = activity, 1, output[:-1] @ activity + output[-1] - y
+            stack[hidden.size : -2] = activity
+            stack[-2] = 1
+            stack[-1] = output[:-1] @ activity + output[-1] - y
             products += stack @ stack.T
         return products
 

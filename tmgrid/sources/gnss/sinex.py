@@ -82,9 +82,11 @@ def _fields(label: str, comment: str, description: str) -> list[str]:
 
 def _per_metre(label: str, description: str, index: int) -> float:
     units = _described(description, "TROPO PARAMETERS? UNITS")
+    if index >= len(units):
+        return 1000.0
     with suppress(ValueError):
-        if (factor := float(units[index]) if index < len(units) else 1000.0) in (1, 10, 100, 1000, 10_000):
-            return factor
+        if float(units[index]) in (1, 10, 100, 1000, 10_000):
+            return float(units[index])
     raise InputError(f"{label}: {units[index][:20]!r} is not a unit of delay")
 
 

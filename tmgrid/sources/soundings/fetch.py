@@ -114,7 +114,8 @@ def fetch_igra(
         except NotFoundError as error:
             log.warning("%s", error)
             absent.append(name.partition("-")[0])
-    if stations and len(absent) > _MOST_ABSENT * (wanted := len(paths) + len(absent)):
+    wanted = len(paths) + len(absent)
+    if stations and len(absent) > _MOST_ABSENT * wanted:
         raise TryLaterError(f"IGRA lacks {len(absent)} of the {wanted} stations named, such as {absent[-1]}")
     if not paths:
         raise InputError("IGRA has no station for this choice of stations, region and years")

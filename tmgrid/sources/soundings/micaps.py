@@ -10,8 +10,7 @@ from datetime import datetime
 import numpy as np
 
 from tmgrid.core.errors import InputError
-from tmgrid.physics.constants import ZERO_CELSIUS
-from tmgrid.sources.soundings.profiles import Profiles, surface_flags
+from tmgrid.sources.soundings.profiles import Profiles
 
 HEADER = re.compile(rb"(?i)diamond[ \t]+5\s")
 
@@ -50,19 +49,17 @@ def _sounding(words: list[bytes], start: int, time: np.datetime64) -> Profiles:
         raise InputError(f"station {station} lacks values, or miscounts them; the file is cut short or damaged")
     lon, lat, elevation = _numbers(head[:3], station).reshape(3, 1)
     pressure, decametres, temperature, dew_point, _, _ = _numbers(values, station).reshape(-1, _PER_LEVEL).T
-    return Profiles(
+    return Profiles.from_celsius(
         station=np.array([station], object),
         time=np.array([time]),
         lat=lat,
         lon=lon,
         elevation=elevation,
         count=np.array([len(pressure)]),
-        surface=surface_flags(pressure, temperature),
         pressure=pressure,
         height=10 * decametres,
-        temperature=temperature + ZERO_CELSIUS,
-        dew_point=dew_point + ZERO_CELSIUS,
-        relative_humidity=np.full(len(pressure), np.nan),
+        temperature=temperature,
+        dew_point=dew_point,
     )
 
 

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from tmgrid.physics.constants import ZERO_CELSIUS
+
 _STANDARD_LEVELS = (1000, 925, 850, 700)
 
 
@@ -26,6 +28,20 @@ class Profiles:
     temperature: np.ndarray  # K
     dew_point: np.ndarray  # K
     relative_humidity: np.ndarray  # %
+
+    @classmethod
+    def from_celsius(
+        cls, *, pressure: np.ndarray, temperature: np.ndarray, dew_point: np.ndarray, **others: np.ndarray
+    ) -> Self:
+        """For the formats that give both temperatures in Celsius, no relative humidity and no mark of the surface."""
+        return cls(
+            surface=surface_flags(pressure, temperature),
+            pressure=pressure,
+            temperature=temperature + ZERO_CELSIUS,
+            dew_point=dew_point + ZERO_CELSIUS,
+            relative_humidity=np.full(len(pressure), np.nan),
+            **others,
+        )
 
     @classmethod
     def join(cls, parts: list[Self]) -> Self:

@@ -9,8 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from tmgrid.core.errors import InputError
-from tmgrid.physics.constants import ZERO_CELSIUS
-from tmgrid.sources.soundings.profiles import Profiles, nominal_time, surface_flags
+from tmgrid.sources.soundings.profiles import Profiles, nominal_time
 
 HEADER = re.compile(rb"(?i)dew[ _]point[ _]temperature[ _]C")
 
@@ -83,18 +82,16 @@ def parse(text: bytes) -> list[Profiles]:
     moved = (np.diff(launch) != np.timedelta64(0, "m")) | (lon[1:] != lon[:-1])
     begins = (abs(np.diff(launch)) >= np.timedelta64(1, "h")) | (moved & (np.diff(pressure) > 300))
     starts = np.flatnonzero(np.append(True, begins))
-    profiles = Profiles(
+    profiles = Profiles.from_celsius(
         station=np.full(len(starts), "", object),
         time=nominal_time(launch[starts]),
         lat=_first_known(lat, starts),
         lon=_first_known(lon, starts),
         elevation=np.full(len(starts), np.nan),
         count=np.diff(starts, append=len(launch)),
-        surface=surface_flags(pressure, temperature),
         pressure=pressure,
         height=height,
-        temperature=temperature + ZERO_CELSIUS,
-        dew_point=dew_point + ZERO_CELSIUS,
-        relative_humidity=np.full(len(launch), np.nan),
+        temperature=temperature,
+        dew_point=dew_point,
     )
     return [profiles]

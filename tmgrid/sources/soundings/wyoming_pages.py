@@ -9,9 +9,8 @@ from datetime import datetime
 
 import numpy as np
 
-from tmgrid.physics.constants import ZERO_CELSIUS
 from tmgrid.sources.soundings.fixed_width import find_lines, read_numbers
-from tmgrid.sources.soundings.profiles import Profiles, nominal_time, surface_flags
+from tmgrid.sources.soundings.profiles import Profiles, nominal_time
 
 TABLE_HEAD = re.compile(rb"PRES\s{1,9}HGHT\s{1,9}TEMP\s{1,9}DWPT[^\r\n]{0,200}")
 NO_DATA = re.compile(rb"Can't get .{0,80} Observations at|Unable to retrieve the data for")
@@ -73,19 +72,17 @@ def parse(text: bytes) -> list[Profiles]:
         lat, lon, elevation = (np.array([float(match[1]) if match else np.nan]) for match in found)
         pressure, height, temperature, dew_point = _table(text, head, stop)
         soundings.append(
-            Profiles(
+            Profiles.from_celsius(
                 station=np.array([_station(title, footer)], object),
                 time=np.array([_time(title, footer)]),
                 lat=lat,
                 lon=lon,
                 elevation=elevation,
                 count=np.array([len(pressure)]),
-                surface=surface_flags(pressure, temperature),
                 pressure=pressure,
                 height=height,
-                temperature=temperature + ZERO_CELSIUS,
-                dew_point=dew_point + ZERO_CELSIUS,
-                relative_humidity=np.full(len(pressure), np.nan),
+                temperature=temperature,
+                dew_point=dew_point,
             )
         )
     return soundings

@@ -128,7 +128,8 @@ def parse_dates(column: Column, text: pa.ChunkedArray, order: str | None) -> np.
 def split_stamps(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray, pa.ChunkedArray]:
     """Each cell's date as text, its seconds since midnight, and its zone as text. A date alone is midnight."""
     for pattern in (_COMPACT, _SPACED):
-        if pc.any(fits := pc.match_substring_regex(text, pattern)).as_py():
+        fits = pc.match_substring_regex(text, pattern)
+        if pc.any(fits).as_py():
             spelled = pc.replace_substring_regex(text, pattern, r"\1 \2:\3:\4\5")
             spelled = pc.replace_substring_regex(pc.replace_substring(spelled, "::", ":00:"), r"[:.](Z?)$", r"\1")
             text = pc.if_else(fits, spelled, text)
@@ -146,7 +147,8 @@ def split_stamps(text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, np.ndarray, pa
     hour = np.where(mask(pc.not_equal(half, "")), np.where(hour <= 12, hour % 12 + 12 * afternoon, np.nan), hour)
     seconds = seconds_of_day(hour, number("minute"), number("second"))
     dates = pc.coalesce(joined("date", "tight"), text)
-    if pc.any(pc.is_valid(sinex := pc.extract_regex(text, r"^(?P<date>\d{4}:\d{3}):(?P<second>\d{5})$"))).as_py():
+    sinex = pc.extract_regex(text, r"^(?P<date>\d{4}:\d{3}):(?P<second>\d{5})$")
+    if pc.any(pc.is_valid(sinex)).as_py():
         dates, second = pc.coalesce(pc.struct_field(sinex, "date"), dates), number("second", sinex)
         seconds = seconds + np.where(second <= 86400, second, np.nan)
     return dates, seconds, joined("zone").fill_null("")

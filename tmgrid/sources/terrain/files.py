@@ -127,7 +127,9 @@ def _with_datums(rasters: list[Raster], given: StatedDatum) -> list[Raster]:
 def heights_from(paths: list[Path], grid: Grid, datum: StatedDatum, *, fill: bool, label: str) -> np.ndarray:
     """`label` names the files in a refusal. With `fill`, the bundled terrain lies under them."""
     rasters = _with_datums(find_rasters(paths, grid), datum)
+    if fill:
+        rasters.append(bundled_raster())
     try:
-        return mean_heights(rasters + [bundled_raster()] * fill, grid)
+        return mean_heights(rasters, grid)
     except AbsentTerrainError as error:
         raise InputError(f"terrain {label}: {error}") from None
