@@ -162,7 +162,7 @@ def test_a_passing_fault_is_retried(recipe, server, fault):
     assert (sorted(delays), problems) == (CHOSEN, [])
 
 
-def test_a_page_in_place_of_an_archive_is_reported_and_the_rest_are_workspace(recipe, server):
+def test_a_page_in_place_of_an_archive_is_reported_and_the_rest_are_kept(recipe, server):
     good, server.files[archive_path("GOOD", 2020)] = server.files[archive_path("GOOD", 2020)], b"<html>Sorry</html>"
     delays, [problem] = night(recipe)
     assert sorted(delays) == ["0123", "NULL"] and "GOOD.2020.trop.zip" in problem

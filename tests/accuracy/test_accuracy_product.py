@@ -205,7 +205,7 @@ def test_the_last_30_days_have_a_preliminary_estimate_under_a_fixed_name(product
         return xr.load_dataset(product.out / "1p00/latest/test_accuracy_1p00_latest.nc").squeeze("time")
 
     product.add_gnss()
-    keys = {"accuracy": {"gnss": GNSS, "models": ["line"], "windows": [230, 600]}}
+    keys = {"accuracy": {"gnss": GNSS, "models": ["line"], "windows": [230, 600]}, "keep": "1d"}
     product.add_weather("2020-04-01", 12)
     product.add_weather("2020-04-15", 6)  # after a gap of two days
     assert product.build(**keys) == 0
@@ -371,15 +371,16 @@ def test_months_stay_preliminary_while_data_are_awaited_but_not_for_ever(product
     product.add_weather("2020-04-01", 2)
     cut = product.folder / "era5/2020-04-01.nc"
     cut.write_bytes(cut.read_bytes()[:2000])
-    assert product.build() == 75 and set(product.status().values()) == {1}
+    assert product.build(formats=()) == 75 and set(product.status().values()) == {1}
     clock.advance(31) if lasting else product.add_weather("2020-04-01", 2)
-    assert product.build() == 75 * lasting and set(product.status().values()) == {2}
+    assert product.build(formats=()) == 75 * lasting and set(product.status().values()) == {2}
 
 
 def test_a_night_with_nothing_new_loads_no_heavy_library(product):
     product.add_gnss()
     product.add_weather("2020-04-01", 1)
-    assert product.build(formats=("netcdf", "png", "geotiff")) == 0
+    assert product.build(formats=("netcdf", "png", "geotiff"), keep="2d") == 0
+    assert len(list(product.out.glob("1p00/*/*accuracy*_202003.*"))) == 3
     night = "import sys; from tmgrid.cli import main; assert main(sys.argv[1:]) == 0; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", night, "build", product.folder / "recipe.yaml"], text=True)
     assert not {"matplotlib", "sklearn", "rasterio", "pyproj", "eccodes"} & set(loaded.split())
