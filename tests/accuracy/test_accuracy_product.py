@@ -13,6 +13,7 @@ import pytest
 import xarray as xr
 from PIL import Image
 
+import tmgrid
 from tests.products import stamps
 from tests.simulated_pairs import BUNDLED
 from tests.standins import serve_files
@@ -374,6 +375,19 @@ def test_months_stay_preliminary_while_data_are_awaited_but_not_for_ever(product
     assert product.build(formats=()) == 75 and set(product.status().values()) == {1}
     clock.advance(31) if lasting else product.add_weather("2020-04-01", 2)
     assert product.build(formats=()) == 75 * lasting and set(product.status().values()) == {2}
+
+
+def test_verify_makes_damaged_grids_and_files_again(product):
+    product.add_gnss()
+    assert not product.update()
+    before = open_dataset(product.store).load()
+    export = next(product.out.glob("*/accuracy/*.nc"))
+    for path in product.store / "ztd_rms/0.0.0", export, next(product.out.glob(".accuracy/terrain*.npz")):
+        path.write_bytes(path.read_bytes()[:50])
+    report = tmgrid.verify(product.folder / "recipe.yaml")
+    assert len(report.damage) == 3 and not report.lost
+    xr.testing.assert_equal(open_dataset(product.store).load(), before)
+    assert xr.load_dataset(export).ztd_rms.notnull().any()
 
 
 def test_a_night_with_nothing_new_loads_no_heavy_library(product):

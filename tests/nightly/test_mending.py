@@ -11,6 +11,8 @@ import xarray as xr
 
 import tmgrid
 from tests.products import assert_same_product, build, put, stamps, stored
+from tests.standins.cds import KEY, CdsServer, as_netcdf
+from tests.standins.era5 import Clock
 from tests.synthetic import write_recipe
 from tmgrid.cli import main
 from tmgrid.core.errors import DamagedProductError
@@ -156,6 +158,34 @@ def test_a_store_is_mended_without_one_of_its_manifests(scene, out):
     flip(out / "1p00/.records/store.json"), (out / "1p00/tm.zarr/status/0").unlink()
     assert verify(without_weather(out)) == 0
     assert_same_product(out, scene / "sound")
+
+
+def test_a_day_that_has_lost_its_record_is_held_against_its_file(scene, out):
+    shutil.copy(out / CHUNK.replace("/0.", "/1."), out / CHUNK)
+    (out / "1p00/.records/2020-01.json").unlink()
+    assert verify(without_weather(out)) == 0
+    assert_same_product(out, scene / "sound")
+
+
+def test_verify_downloads_the_damaged_day_and_no_other(tmp_path, monkeypatch):
+    clock, output = Clock(monkeypatch, "2024-01-31T03:00"), {"directory": "out", "formats": ["zarr"]}
+    recipe = write_recipe(tmp_path, weather={"source": "cds"}, time={"start": "-1d", "step": "1d"}, output=output)
+    with CdsServer() as cds:
+        cds.encode = as_netcdf
+        monkeypatch.setenv("TMGRID_CDS_URL", cds.api)
+        monkeypatch.setenv("CDSAPI_KEY", KEY)
+        assert build(recipe, "--start", "2024-01-22") == 0
+        before = stored(tmp_path)
+        (tmp_path / "out" / CHUNK).unlink()
+        monkeypatch.setenv("TMGRID_CACHE_DIR", str(tmp_path / "empty"))
+        clock.advance(1)
+        cds.submitted.clear()
+        monkeypatch.delenv("CDSAPI_KEY")
+        assert verify(recipe) == 75
+        monkeypatch.setenv("CDSAPI_KEY", KEY)
+        assert verify(recipe) == 0
+        assert {day for request in cds.submitted for day in request["day"]} == {"22"}
+    xr.testing.assert_equal(stored(tmp_path), before)
 
 
 def test_a_lost_day_of_station_series_is_named(out, caplog):

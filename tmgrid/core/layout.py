@@ -49,3 +49,8 @@ class Layout:
 
     def file_name(self, grid: Grid, subject: str, when: str, suffix: str) -> str:
         return f"{self.name}_{subject}_{grid.label}_{when}.{suffix}"
+
+    def daily_file(self, grid: Grid, day: np.datetime64) -> str:
+        """Within the grid's folder."""
+        date = stamp(day.astype("M8[D]"))
+        return f"tm/{date[:4]}/{self.file_name(grid, 'tm', date, 'nc')}"

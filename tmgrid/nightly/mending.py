@@ -19,7 +19,6 @@ from tmgrid.core.variables import QUANTITIES
 from tmgrid.nightly.mending_series import SeriesMender
 from tmgrid.nightly.products import check_recipe, check_store
 from tmgrid.nightly.recovery import recovered_store
-from tmgrid.output.exports import daily_file_name
 from tmgrid.output.freshness import ExportFolder, exports_of
 from tmgrid.storage.files import write_if_changed
 from tmgrid.storage.migration import complete_records, migrate
@@ -77,7 +76,7 @@ class Mender:
 
     def _mend_day(self, repair: Repair, grid: Grid, day: np.datetime64, damaged: list[str]) -> None:
         store, date = repair.store, day.astype("M8[D]")
-        folder, made, export = self._folder(store), store.records.exports(day), daily_file_name(self._layout, grid, day)
+        folder, made, export = self._folder(store), store.records.exports(day), self._layout.daily_file(grid, day)
         fault = f"{store.path}: {', '.join(damaged)} of {date} failed the check"
         if not folder.is_damaged(export, made):
             damaged = [name for name in damaged if not repair.restore(name, day, folder.path / export)]
@@ -123,7 +122,7 @@ class Mender:
             for month in store.records.months():
                 store.records.save(month, self._layout.work)
             store = Repair(store, self._layout).commit()
-        unvouched = complete_records(store, self._layout)
+        unvouched = complete_records(store, self._layout, grid)
         store, held = migrate(store, self._layout), store.days()
         days = held if unchecked.exists() else held[np.isin(held, distinct(days, unvouched))]
         store = self._mend_days(store, grid, days)

@@ -9,8 +9,7 @@ import numpy as np
 import xarray as xr
 
 from tmgrid.core import period as clock
-from tmgrid.core.grid import Grid
-from tmgrid.core.layout import Layout, stamp
+from tmgrid.core.layout import stamp
 from tmgrid.core.origin import Status
 from tmgrid.core.parallel import computed, run_all
 from tmgrid.core.period import DAY
@@ -43,11 +42,6 @@ def _netcdf(product: Product, folder: str, subject: str, when: str) -> Export:
     return Export(name, write_quickly, "netcdf" in product.output.formats)
 
 
-def daily_file_name(layout: Layout, grid: Grid, day: np.datetime64) -> str:
-    date = stamp(day.astype("M8[D]"))
-    return f"tm/{date[:4]}/{layout.file_name(grid, 'tm', date, 'nc')}"
-
-
 def _daily_mean(product: Product, day: np.datetime64) -> Export:
     date = stamp(day.astype("M8[D]"))
     export = _netcdf(product, f"means/{date[:4]}", "mean", date)
@@ -69,9 +63,7 @@ def day_batch(product: Product, day: np.datetime64, revision: str, newest: np.da
     """A day's files also change when the time axis grows within that day."""
     store, date = product.store, stamp(day.astype("M8[D]"))
     geotiffs = _pictures(product, "geotiff", f"geotiff/{date[:4]}", date, store.variables)
-    daily = Export(
-        daily_file_name(product.layout, product.grid, day), write_quickly, "netcdf" in product.output.formats
-    )
+    daily = Export(product.layout.daily_file(product.grid, day), write_quickly, "netcdf" in product.output.formats)
     exports = [daily, _daily_mean(product, day), *geotiffs]
     steps = store.day_slice(day)
     extent = str(store.axis.first + steps.start * store.axis.step), str(store.axis.step), steps.stop - steps.start

@@ -9,6 +9,7 @@ from itertools import chain
 
 import numpy as np
 
+from tmgrid.core.grid import Grid
 from tmgrid.core.layout import Layout
 from tmgrid.storage.metadata import FORMAT_VERSION
 from tmgrid.storage.records import UNKNOWN
@@ -16,14 +17,15 @@ from tmgrid.storage.repair import Repair, record_anew
 from tmgrid.storage.store import Store
 
 
-def complete_records(store: Store, layout: Layout) -> np.ndarray:
+def complete_records(store: Store, layout: Layout, grid: Grid) -> np.ndarray:
     """Give every day its checksums. Returns the days that have tiles which nothing vouches for."""
     records, days = store.records, store.days()
     unrecorded = days[["checksums" not in record for record in records.of_days(days)]]
     months = unrecorded.astype("M8[M]")
     for month in np.unique(months):
         for day in unrecorded[months == month]:
-            record_anew(store, day)
+            has_lost_record = "revision" not in records.day(day)
+            record_anew(store, day, layout.folder(grid) / layout.daily_file(grid, day) if has_lost_record else None)
         records.save(month, layout.work)
     return days[[UNKNOWN in chain(*record["checksums"].values()) for record in records.of_days(days)]]
 

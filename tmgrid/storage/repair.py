@@ -40,19 +40,37 @@ def damaged_variables(store: Store, day: np.datetime64) -> list[str]:
     return [name for name, is_sound in zip(store.variables, sound) if not is_sound]
 
 
-def _tile_checksums(store: Store, name: str, day: np.datetime64) -> list[int]:
+def _exported(store: Store, name: str, day: np.datetime64, export: Path) -> np.ndarray | None:
+    """A variable's values at the day's steps, if the file has them, with the same status."""
+    times, status = store.times[store.day_slice(day)], store.status[store.day_slice(day)]
+    try:
+        copy = read_quickly(export, {name: GRIDDED, "time": ("time",), "status": ("time",)})
+    except DamagedProductError:
+        return None
+    copy = copy.reindex(time=times.astype("M8[ns]"), fill_value={"status": 0})
+    fits = name in copy and copy[name].shape[1:] == store.height.shape
+    return copy[name].values if fits and np.array_equal(copy["status"], status) else None
+
+
+def _tile_checksums(store: Store, name: str, day: np.datetime64, export: Path | None) -> list[int]:
     status, checksums = store.status[store.day_slice(day)], []
+    copy = _exported(store, name, day, export) if export else None
     for tile in store.tiles(store.whole).values():
         try:
-            checksums.append(checksum(store.read(name, day, tile), status))
+            found = checksum(store.read(name, day, tile), status)
         except DamagedProductError:
-            checksums.append(UNKNOWN)
+            found = UNKNOWN
+        agrees = copy is None or checksum(copy[tile.within(store.whole)], status) == found
+        checksums.append(found if agrees else UNKNOWN)
     return checksums
 
 
-def record_anew(store: Store, day: np.datetime64) -> None:
-    """Give a day without checksums those of its values. A tile that cannot be read or has gaps is not vouched for."""
-    checksums = run_all([partial(_tile_checksums, store, name, day) for name in store.variables])
+def record_anew(store: Store, day: np.datetime64, export: Path | None) -> None:
+    """Give a day without checksums those of its values.
+
+    A tile is not vouched for if it cannot be read, has gaps, or differs from the day's NetCDF file.
+    """
+    checksums = run_all([partial(_tile_checksums, store, name, day, export) for name in store.variables])
     record = store.day_record(day, dict(zip(store.variables, checksums)))
     store.records.set_day(day, record | store.records.day(day))
 
@@ -78,20 +96,9 @@ class Repair:
             records.set_day(day, records.day(day) | self.store.day_record(day, dict(checksums)))
         self._days.append(day)
 
-    def _copy_in(self, export: Path, name: str, day: np.datetime64) -> np.ndarray | None:
-        """A variable's values at the day's steps, if the file has them, with the same status."""
-        times, status = self.store.times[self.store.day_slice(day)], self.store.status[self.store.day_slice(day)]
-        try:
-            copy = read_quickly(export, {name: GRIDDED, "time": ("time",), "status": ("time",)})
-        except DamagedProductError:
-            return None
-        copy = copy.reindex(time=times.astype("M8[ns]"), fill_value={"status": 0})
-        fits = name in copy and copy[name].shape[1:] == self.store.height.shape
-        return copy[name].values if fits and np.array_equal(copy["status"], status) else None
-
     def restore(self, name: str, day: np.datetime64, export: Path) -> bool:
         """Take a variable from the day's NetCDF file, if its values there meet the day's checksums."""
-        store, values = self.store, self._copy_in(export, name, day)
+        store, values = self.store, _exported(self.store, name, day, export)
         status, recorded = store.status[store.day_slice(day)], store.records.day(day)["checksums"]
         if values is None or has_gaps(name, values, status):
             return False
