@@ -25,6 +25,7 @@ def weather(times, lat=LAT, lon=LON, expver="0001", levels=LEVELS):
     t = surface * (p / 1000) ** 0.16
     z = 287.058 * (surface - t) / 0.16 + 900 + 30 * wave
     q = 0.008 * (1 + 0.3 * np.cos(5 * x + 7 * y) + 0.04 * wave) * (p / 1000) ** 3.5
+    q = np.minimum(q, 1.4 * 3.8 / p * np.exp(17.502 * (t - 273.16) / (t - 32.19)) + 4e-4)  # near the poles
     dims = ("valid_time", "pressure_level", "latitude", "longitude")
     fields = {"t": (t, "K"), "q": (q, "kg kg**-1"), "z": (z, "m**2 s**-2")}
     dataset = xr.Dataset(

@@ -11,7 +11,7 @@ from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.grid import Grid, Region, check_size
 from tmgrid.core.recipe import ConstantsName
 from tmgrid.core.recipe_file import from_arguments
-from tmgrid.core.source_recipe import BundledTerrain, TerrainFiles
+from tmgrid.core.source_recipe import MAX_LEVEL_GAP, BundledTerrain, TerrainFiles
 from tmgrid.core.variables import QUANTITIES, VARIABLES
 from tmgrid.integration.many_places import integrate_at
 from tmgrid.integration.overlap import one_cube
@@ -21,6 +21,7 @@ from tmgrid.sources.terrain import node_heights
 from tmgrid.sources.weather.catalogue import Catalogue
 from tmgrid.sources.weather.cube import in_ascending_order
 from tmgrid.sources.weather.dataset_cubes import dataset_cubes
+from tmgrid.sources.weather.field import ReadingOptions
 from tmgrid.sources.weather.file_cubes import open_cubes
 from tmgrid.sources.weather.files import weather_files
 from tmgrid.sources.weather.simulated import DEMO_FILE
@@ -33,13 +34,16 @@ def _patterns(paths: Paths) -> list[Path]:
     return [Path(glob.escape(str(name))) if name.exists() else name for name in names]
 
 
-def open_weather(paths: Paths = DEMO_FILE) -> xr.Dataset:
+def open_weather(
+    paths: Paths = DEMO_FILE, *, variables: dict[str, str] | None = None, max_level_gap: float = MAX_LEVEL_GAP
+) -> xr.Dataset:
     """Open any weather files that `tmgrid build` reads, as one lazy cube.
 
     Parameters
     ----------
     paths : path, or several
         They may hold wildcards, or name a folder. The default is the coarse demo step.
+    variables, max_level_gap : as in a recipe's `weather`
 
     Returns
     -------
@@ -52,7 +56,9 @@ def open_weather(paths: Paths = DEMO_FILE) -> xr.Dataset:
     >>> open_weather().sizes["level"]
     37
     """
-    catalogue = Catalogue.of(weather_files(_patterns(paths)), {}, None)
+    catalogue = Catalogue.of(
+        weather_files(_patterns(paths)), {}, None, options=ReadingOptions(variables or {}, max_level_gap)
+    )
     if catalogue.refused or catalogue.damaged or catalogue.lacking(catalogue.times()) or not len(catalogue.times()):
         raise InputError("\n".join(catalogue.faults()))
     cubes, faults = open_cubes(catalogue.files[name] for name, each in catalogue.summaries.items() if "why" not in each)
@@ -126,7 +132,11 @@ def _with_heights(dataset: xr.Dataset, height: xr.DataArray) -> xr.Dataset:
 
 
 def integrate(
-    weather: xr.Dataset, height: float | xr.DataArray, *, constants: ConstantsName = "bevis1994"
+    weather: xr.Dataset,
+    height: float | xr.DataArray,
+    *,
+    constants: ConstantsName = "bevis1994",
+    max_level_gap: float = MAX_LEVEL_GAP,
 ) -> xr.Dataset:
     """Integrate Tm, the zenith delays and the water vapour, from a height up.
 
@@ -140,6 +150,7 @@ def integrate(
         outside the weather get NaN; if all are, it is an error. Over 200,000 places are looked up in a table of
         heights 25 m apart, which is far quicker, and within 0.1 mm of the delay.
     constants : the name of a set of refractivity constants
+    max_level_gap : the widest gap to accept between levels below 300 hPa, in hPa
 
     Returns
     -------
@@ -155,7 +166,7 @@ def integrate(
     """
     if constants not in REFRACTIVITY:
         raise RecipeError(f"constants: {constants!r} is not one of {', '.join(REFRACTIVITY)}")
-    cube = one_cube(dataset_cubes(weather))
+    cube = one_cube(dataset_cubes(weather, max_level_gap))
     height = _target_heights(height, cube)
     is_lazy = any(variable.chunks for variable in weather.variables.values())
     dataset = integrate_at(cube, height, REFRACTIVITY[constants], lazy=is_lazy).to_dataset("quantity")

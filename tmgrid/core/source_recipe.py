@@ -8,11 +8,21 @@ from pydantic import ByteSize, Field, field_validator
 from tmgrid.core.period import Duration
 from tmgrid.core.recipe_file import RecipePattern, Section
 
+MAX_LEVEL_GAP = 150.0  # hPa
+VariableKind = Literal["t", "q", "r", "z", "gh", "t2m", "d2m", "q2m", "sp", "zs", "tcwv"]
+
 
 class Files(Section):
     source: Literal["files"]
     paths: list[RecipePattern] = Field(min_length=1)
     attribution: str | None = None
+
+
+class WeatherFiles(Files):
+    variables: dict[VariableKind, str] = Field(default={}, description="the files' own names, such as {t: TT, q: SH}")
+    max_level_gap: float = Field(
+        default=MAX_LEVEL_GAP, gt=0, le=1000, description="hPa between neighbouring levels, below 300 hPa"
+    )
 
 
 class DemoWeather(Section):
@@ -70,5 +80,5 @@ class Cache(Section):
     max_size: ByteSize = ByteSize(20 * 10**9)
 
 
-Weather = Annotated[Files | DemoWeather | SimulatedWeather | RemoteWeather, Field(discriminator="source")]
+Weather = Annotated[WeatherFiles | DemoWeather | SimulatedWeather | RemoteWeather, Field(discriminator="source")]
 Terrain = Annotated[TerrainFiles | BundledTerrain | Srtm15, Field(discriminator="source")]

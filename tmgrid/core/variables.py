@@ -91,6 +91,7 @@ ORIGIN = {
     "lead": Variable("h", "time since the start of the forecast", "forecast_period", dims=_STEP, average="largest"),
     "weather_model": Variable("", "weather model", dims=_STEP, dtype="i1", average="common", flags=WeatherModel),
     "levels": Variable("1", "number of levels integrated, or 0 if unknown", dims=_STEP, dtype="i2", average="common"),
+    "level_error": Variable("m", "RMS error of ztd from having fewer levels than ERA5", dims=_STEP, average="largest"),
 }
 
 # In the order of an accuracy model's output.

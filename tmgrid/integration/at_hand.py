@@ -15,7 +15,7 @@ from tmgrid.sources.weather.file_cubes import Places, open_cubes
 from tmgrid.sources.weather.files import WeatherFile
 from tmgrid.sources.weather.providers.holdings import Box
 from tmgrid.sources.weather.providers.run_files import RunFile, RunFiles
-from tmgrid.sources.weather.recipe_weather import local_files, provider_of
+from tmgrid.sources.weather.recipe_weather import local_files, provider_of, reading_options
 from tmgrid.storage.files import read_json
 from tmgrid.storage.store import Store
 
@@ -45,7 +45,7 @@ def weather_at_hand(
         if not has_store:
             raise
         paths = []
-    catalogue = Catalogue.of([*paths, *also], read_json(recipe.layout.catalogue), None)
+    catalogue = Catalogue.of([*paths, *also], read_json(recipe.layout.catalogue), None, options=reading_options(recipe))
     if catalogue.refused or not (has_store or len(catalogue.complete_times())):
         raise InputError("\n".join(catalogue.faults()) or f"{recipe.path}: has no product yet; run tmgrid build")
     return catalogue

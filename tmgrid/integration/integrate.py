@@ -46,9 +46,9 @@ def _evaluate(labels: xr.Dataset, steps: slice, tile: Tile, names: list[str], *c
     """Values (step, probe, quantity) from a chunk of each variable. Of `z`, there is a list of the lowest chunks."""
     fields = dict(zip(names, chunks))
     fields["z"] = fields["z"][0] if len(fields["z"]) == 1 else np.concatenate(fields["z"], axis=1)
+    check_columns(labels, steps, fields)
     fields = {name: np.ascontiguousarray(each).reshape(*each.shape[:-2], -1) for name, each in fields.items()}
     t, q, z, levels = fields["t"], fields["q"], fields["z"], labels.variables["level"].values
-    check_columns(labels, steps, t=t, q=q, z=z)
     scaling = None
     if {"tcwv", "sp"} <= fields.keys() and "p" not in fields and _is_coarse(levels):
         scaling = water_scaling(pressure=levels, humidity=q, surface_pressure=fields["sp"], column_water=fields["tcwv"])

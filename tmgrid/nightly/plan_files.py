@@ -11,7 +11,7 @@ from tmgrid.core.time_axis import distinct
 from tmgrid.nightly.plan import Built, DayPlan, Plan
 from tmgrid.sources.weather.catalogue import Catalogue, FileDay
 from tmgrid.sources.weather.credits import CREDITS
-from tmgrid.sources.weather.recipe_weather import local_files, stated_credit
+from tmgrid.sources.weather.recipe_weather import local_files, reading_options, stated_credit
 from tmgrid.sources.weather.selection import select_steps
 from tmgrid.storage.files import read_json, write_json
 
@@ -36,7 +36,7 @@ def _catalogue(recipe: BuildRecipe, built: Built, scratch: Path | None) -> Catal
             raise
         return Catalogue(damaged=[f"{error}; the store keeps what it has"])
     known = read_json(recipe.layout.catalogue) if built.any_store else {}
-    catalogue = Catalogue.of(paths, known, scratch, recipe.grids)
+    catalogue = Catalogue.of(paths, known, scratch, recipe.grids, reading_options(recipe))
     if not built.any_store and not len(catalogue.complete_times()):
         raise InputError("\n".join(catalogue.faults()))
     if not (len(catalogue.times()) or catalogue.damaged or catalogue.refused):

@@ -12,15 +12,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tmgrid.core import period
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.grid import Grid
+from tmgrid.core.origin import Status
 from tmgrid.core.parallel import run_all
 from tmgrid.core.period import day_of
 from tmgrid.core.time_axis import distinct
-from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, ReadingOptions, check_levels, covering_corners
+from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, ReadingOptions, covering_corners
 from tmgrid.sources.weather.files import WeatherFile
+from tmgrid.sources.weather.levels import check_levels
 
 _VERSION = 3  # raised whenever a file would be summed up differently, so that it is looked at again
+_CLOCK_SLACK = 60  # minutes
+_LONGEST_LEAD = 16 * 24.0  # hours, for a forecast that does not say
 
 
 def _spans_days(each: Field) -> bool:
@@ -50,7 +55,7 @@ def _check_cover(each: Field, grids: Sequence[Grid]) -> None:
             covering_corners(each.name, each.lat, each.lon, np.resize(grid.lat, length), np.resize(grid.lon, length))
     except InputError as error:
         try:
-            check_levels(each.name, each.levels)
+            check_levels(each.name, each.levels, np.inf)
         except InputError as also:  # so that nobody fetches the right region, only to be refused again
             raise InputError(f"{error}\n{also}") from None
         raise
@@ -58,6 +63,16 @@ def _check_cover(each: Field, grids: Sequence[Grid]) -> None:
 
 def _minutes(fields: Iterable[Field]) -> list[int]:
     return sorted({minute for each in fields for minute in each.times.astype(int).tolist()})
+
+
+def _future_minutes(fields: Iterable[Field]) -> set[int]:
+    """The steps that nobody can have made yet. A forecast can be made once its run has started."""
+    now, future = int(period.now().astype("M8[m]").astype(int)), set()
+    for each in fields:
+        lead = np.where(each.status == Status.FORECAST, np.nan_to_num(each.lead, nan=_LONGEST_LEAD), 0)
+        minutes = each.times.astype(int)
+        future.update(minutes[minutes - 60.0 * lead > now + _CLOCK_SLACK].tolist())
+    return future
 
 
 def _summary(file: WeatherFile, grids: Sequence[Grid]) -> dict[str, Any] | InputError:
@@ -70,9 +85,11 @@ def _summary(file: WeatherFile, grids: Sequence[Grid]) -> dict[str, Any] | Input
         return {"stamp": file.stamp, "minutes": {}, "why": str(error)}
     except InputError as error:
         return error
+    future = _future_minutes(on_levels) if file.options.refuses_future else set()
     roles_by_steps = defaultdict(list)  # most files have the same steps for all roles, and they are listed once
     for role, kinds in ROLES.items():
-        if minutes := _minutes(each for each in fields if each.kind in kinds):
+        minutes = _minutes(each for each in fields if each.kind in kinds)
+        if minutes := [minute for minute in minutes if minute not in future]:
             roles_by_steps[tuple(minutes)].append(role)
     minutes_by_roles = {" ".join(roles): list(minutes) for minutes, roles in roles_by_steps.items()}
     summary = {
@@ -81,6 +98,10 @@ def _summary(file: WeatherFile, grids: Sequence[Grid]) -> dict[str, Any] | Input
         "minutes": minutes_by_roles,
         "together": any(map(_spans_days, fields)),
     }
+    if future:
+        first = np.datetime64(min(future), "m")
+        more = f" and {len(future) - 1} more steps" if len(future) > 1 else ""
+        summary["refusal"] = f"{file.path}: holds {first}{more}, in the future and from no forecast that has been run"
     if on_levels:
         summary["weather_model"] = on_levels[0].model.name.lower()
     else:
@@ -105,6 +126,7 @@ class Catalogue:
     files: dict[str, WeatherFile] = field(default_factory=dict)  # by path
     damaged: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
+    naming: str = ""  # of the variables; under other names, a file has other values
 
     @classmethod
     def of(
@@ -117,21 +139,25 @@ class Catalogue:
     ) -> "Catalogue":
         """`known` are the summaries of an earlier run. A file that does not cover the grids is refused."""
         catalogue, new = cls(), []
+        catalogue.naming = " ".join(f"{kind}={name}" for kind, name in sorted(options.names.items())) if options else ""
+        version = f"{_VERSION} {catalogue.naming}"
         for path in paths:
             try:
                 file = catalogue.files[str(path)] = WeatherFile(path, scratch, options=options)
             except OSError as error:  # a broken link, or a file that was renamed just now
                 catalogue.damaged.append(f"{path}: {error.strerror}")
                 continue
-            if known.get(str(path), {}).get("stamp") == file.stamp and known[str(path)].get("version") == _VERSION:
-                catalogue.summaries[str(path)] = known[str(path)]
+            earlier = known.get(str(path), {})
+            if (earlier.get("stamp"), earlier.get("version")) == (file.stamp, version) and "refusal" not in earlier:
+                catalogue.summaries[str(path)] = earlier
             else:
                 new.append(file)
         for file, summary in zip(new, run_all([partial(_summary, file, grids) for file in new])):
             if isinstance(summary, InputError):
                 (catalogue.damaged if isinstance(summary, DamagedFileError) else catalogue.refused).append(str(summary))
             else:
-                catalogue.summaries[str(file.path)] = summary | {"version": _VERSION}
+                catalogue.summaries[str(file.path)] = summary | {"version": version}
+                catalogue.refused += [summary["refusal"]] if "refusal" in summary else []
         return catalogue
 
     @property
@@ -212,7 +238,7 @@ class Catalogue:
             while minutes:
                 day = minutes[0] - minutes[0] % 1440
                 count = bisect.bisect_left(minutes, day + 1440)
-                stamp = each.get("day_stamps", {}).get(str(day), file.stamp)
+                stamp = each.get("day_stamps", {}).get(str(day), file.stamp) + self.naming
                 by_day[day].append(FileDay(file, minutes[:count], each["together"], stamp))
                 del minutes[:count]
         for files in by_day.values() if self._grounds else []:

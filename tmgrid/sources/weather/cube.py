@@ -20,7 +20,8 @@ from tmgrid.core.origin import WeatherModel, rank
 from tmgrid.core.variables import ORIGIN
 from tmgrid.physics.humidity import saturation_in_model, specific_humidity
 from tmgrid.physics.jit import kernel
-from tmgrid.sources.weather.field import AXES, Field, UnusableStepsError, check_levels
+from tmgrid.sources.weather.field import AXES, Field, UnusableStepsError
+from tmgrid.sources.weather.levels import level_error
 
 BLOCK_VALUES = 3_000_000  # of each field: fewer would be mostly overhead, and more would leave the processor's cache
 _SAME_NODE = 1e-3  # degrees; GRIB 1 holds no more
@@ -70,9 +71,7 @@ class Triple(NamedTuple):
 
     def shared_levels(self) -> np.ndarray:
         """The levels that all three have, from the ground up."""
-        levels = reduce(np.intersect1d, [part.levels for part in self])[::-1].copy()
-        check_levels(self.name, levels)
-        return levels
+        return reduce(np.intersect1d, [part.levels for part in self])[::-1].copy()
 
     def origin(self) -> dict[str, Any]:
         """A step is as good as the worst of its three fields."""
@@ -156,6 +155,7 @@ def labelled_cube(triples: Sequence[Triple], levels: np.ndarray, arrays: dict[st
     origins = [triple.origin() for triple in triples]
     origin = {name: np.concatenate([each[name] for each in origins]) for name in origins[0]}
     origin["levels"] = np.full(len(times), len(levels))
+    origin["level_error"] = np.full(len(times), level_error(levels))
     coordinates = {"time": times, "level": ("level", levels, {"units": "hPa"}), "lat": grid.lat, "lon": grid.lon}
     coordinates |= {name: ("time", origin[name].astype(each.dtype), each.attrs) for name, each in ORIGIN.items()}
     labels = xr.Dataset(coords=coordinates | {"input": xr.Variable("time", origin["input"], fastpath=True)})

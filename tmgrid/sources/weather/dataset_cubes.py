@@ -9,12 +9,14 @@ import numpy as np
 import xarray as xr
 
 from tmgrid.core.errors import InputError
+from tmgrid.core.source_recipe import MAX_LEVEL_GAP
 from tmgrid.core.time_axis import distinct
 from tmgrid.sources.weather import cube
 from tmgrid.sources.weather.cube import Part, Triple, as_slice, indices_in, labelled_cube, unique_name, unpack_in_place
 from tmgrid.sources.weather.field import AXES, ROLES, Field
 from tmgrid.sources.weather.formats.contents import dataset_contents
 from tmgrid.sources.weather.formats.conventions import find_fields
+from tmgrid.sources.weather.levels import check_levels
 from tmgrid.sources.weather.surface import SurfaceFields, surface_variables
 from tmgrid.sources.weather.triples import find_triples
 
@@ -89,7 +91,7 @@ def _cube(dataset: xr.Dataset, triple: Triple, surface: SurfaceFields) -> xr.Dat
     )
 
 
-def dataset_cubes(dataset: xr.Dataset) -> list[xr.Dataset]:
+def dataset_cubes(dataset: xr.Dataset, max_level_gap: float = MAX_LEVEL_GAP) -> list[xr.Dataset]:
     """One cube, unless the dataset has several versions of a step, as along an `expver` axis."""
     name = dataset.encoding.get("source", "the dataset")
     fields = find_fields(dataset_contents(dataset), Path(name), name, {})
@@ -101,5 +103,7 @@ def dataset_cubes(dataset: xr.Dataset) -> list[xr.Dataset]:
     for field in fields:
         if not field.is_at_surface and not np.isin(field.times, paired).all():
             raise InputError(f"{name}: {field.address.variable} has other times or runs than the other variables")
+    for triple in triples:
+        check_levels(name, triple.shared_levels(), max_level_gap)
     surface = SurfaceFields(fields)
     return [_cube(dataset, triple, surface) for triple in triples]

@@ -10,14 +10,14 @@ import numpy as np
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.origin import Status, WeatherModel, rank
+from tmgrid.core.source_recipe import MAX_LEVEL_GAP
 from tmgrid.physics.interpolation import Corners, across_poles
 
 AXES = ("time", "level", "lat", "lon")
 # What a column needs, and the kinds of field that supply it, best first.
 ROLES = {"temperature": ("t",), "humidity": ("q", "r"), "geopotential": ("z", "gh")}
 SURFACE_KINDS = ("t2m", "e2m", "d2m", "q2m", "sp", "zs", "tcwv")
-HIGHEST_HUMIDITY_NEEDED = 300.0  # hPa
-_THICKEST_LAYER = 250.0  # hPa
+MOST_NODES = 30_000_000  # of a level; a globe at 0.05 degrees has 26 million
 
 # (time indices, level indices, rows, columns) -> float32 (time, level, lat, lon), as the file stores the values.
 ReadBox = Callable[[np.ndarray, np.ndarray, slice, slice], np.ndarray]
@@ -29,6 +29,8 @@ class ReadingOptions(NamedTuple):
     """What a recipe may say about its weather files."""
 
     names: Mapping[str, str] = {}  # of the variables, by kind
+    max_level_gap: float = MAX_LEVEL_GAP
+    refuses_future: bool = False
 
 
 class NoWeatherError(InputError):
@@ -99,18 +101,10 @@ class Field:
         return f"{self.path} ({self.member})" if self.member else str(self.path)
 
 
-def check_levels(name: str, levels: np.ndarray) -> None:
-    if len(levels) and levels.min() > HIGHEST_HUMIDITY_NEEDED:
-        raise InputError(
-            f"{name}: the levels stop at {levels.min():g} hPa, and the water vapour above would be left out; "
-            f"they must reach {HIGHEST_HUMIDITY_NEEDED:g} hPa"
-        )
-    if len(levels) < 4:
-        raise InputError(f"{name}: {len(levels)} pressure levels are too few to integrate")
-    levels = np.sort(levels)
-    if (gaps := np.diff(levels)).max() > _THICKEST_LAYER:
-        top, bottom = levels[gaps.argmax() : gaps.argmax() + 2]
-        raise InputError(f"{name}: there is no level between {bottom:g} and {top:g} hPa, too wide a gap to integrate")
+def check_size(name: str, what: str, size: int, limit: int) -> None:
+    """Before anything of that size is made: a small file can declare any."""
+    if size > limit:
+        raise InputError(f"{name}: declares {size:,} {what}, and tmgrid reads at most {limit:,}")
 
 
 def _extent(lat: np.ndarray, lon: np.ndarray) -> str:

@@ -19,8 +19,9 @@ from tmgrid.core.time_axis import distinct
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.sources.weather import cube
 from tmgrid.sources.weather.cube import Part, Triple, indices_in, labelled_cube, unique_name, unpack_in_place
-from tmgrid.sources.weather.field import ROLES, Field, UnusableStepsError
+from tmgrid.sources.weather.field import ROLES, Field, ReadingOptions, UnusableStepsError
 from tmgrid.sources.weather.files import LocalCopy, WeatherFile, damage_reported, open_field
+from tmgrid.sources.weather.levels import check_levels
 from tmgrid.sources.weather.surface import Supply, SurfaceFields, surface_variables
 from tmgrid.sources.weather.triples import find_triples
 
@@ -172,9 +173,9 @@ def open_cubes(
     Files on one grid that follow each other make one cube. A step that is repeated goes into another, the newest file
     first. With `near`, the chunks are cut so that those places can be read without the rest.
     """
-    fields, faults, scratch = list[Field](), [], None
+    fields, faults, scratch, options = list[Field](), [], None, ReadingOptions()
     for file in sorted(files, key=lambda file: -file.modified):
-        scratch = file.scratch
+        scratch, options = file.scratch, file.options
         try:
             fields += file.fields()
         except DamagedFileError as error:
@@ -182,8 +183,9 @@ def open_cubes(
     alike, triples = defaultdict(list), list(find_triples(fields, times))
     faults += _unpaired(fields, [triple for _, triple in triples], times)
     for turn, triple in triples:
+        axes = triple.shared_levels(), triple.t.field.lat, triple.t.field.lon
         try:
-            axes = triple.shared_levels(), triple.t.field.lat, triple.t.field.lon
+            check_levels(triple.name, axes[0], options.max_level_gap)
         except InputError as error:
             faults.append(UnusableStepsError(error, triple.name, triple.times))
             continue

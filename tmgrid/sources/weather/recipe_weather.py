@@ -5,9 +5,10 @@ from importlib import import_module
 from pathlib import Path
 
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.source_recipe import Files, RemoteWeather
+from tmgrid.core.source_recipe import Files, RemoteWeather, WeatherFiles
 from tmgrid.sources.weather import simulated
 from tmgrid.sources.weather.credits import CREDITS
+from tmgrid.sources.weather.field import ReadingOptions
 from tmgrid.sources.weather.files import weather_files
 from tmgrid.sources.weather.providers.provider import Provider
 
@@ -29,6 +30,13 @@ def local_files(recipe: BuildRecipe) -> list[Path]:
     if recipe.kind_of_weather == "demo":
         return [simulated.DEMO_FILE]
     return simulated.simulated_files(recipe) if recipe.weather else []
+
+
+def reading_options(recipe: BuildRecipe) -> ReadingOptions:
+    if not isinstance(recipe.weather, WeatherFiles):
+        return ReadingOptions()
+    names = {str(kind): name for kind, name in recipe.weather.variables.items()}
+    return ReadingOptions(names, recipe.weather.max_level_gap, refuses_future=True)
 
 
 def stated_credit(recipe: BuildRecipe) -> str | None:

@@ -15,6 +15,7 @@ from tmgrid.physics.constants import EPSILON
 from tmgrid.physics.humidity import saturation_over_water
 from tmgrid.sources.weather.cube import Part, Triple, has_nodes_of, unique_name
 from tmgrid.sources.weather.field import Field
+from tmgrid.sources.weather.zeroed_blocks import zeroed_levels
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +26,15 @@ class _Optional(NamedTuple):
     long_name: str
     lowest: float
     highest: float
+    least_error: float  # that matters
 
 
 SURFACE = {
-    "t2m": _Optional(("t2m",), "K", "temperature at 2 m", 170, 340),
-    "e2m": _Optional(("e2m", "d2m", "q2m"), "hPa", "water vapour pressure at 2 m", -0.01, 80),
-    "sp": _Optional(("sp",), "hPa", "pressure at the model's surface", 300, 1100),
-    "zs": _Optional(("zs",), "m2 s-2", "geopotential of the model's surface", -6000, 90_000),
-    "tcwv": _Optional(("tcwv",), "kg m-2", "water vapour above the model's surface", 0, 130),
+    "t2m": _Optional(("t2m",), "K", "temperature at 2 m", 170, 340, 2),
+    "e2m": _Optional(("e2m", "d2m", "q2m"), "hPa", "water vapour pressure at 2 m", -0.01, 80, 1),
+    "sp": _Optional(("sp",), "hPa", "pressure at the model's surface", 300, 1100, 10),
+    "zs": _Optional(("zs",), "m2 s-2", "geopotential of the model's surface", -6000, 90_000, np.inf),
+    "tcwv": _Optional(("tcwv",), "kg m-2", "water vapour above the model's surface", 0, 130, 0.5),
 }
 
 
@@ -100,12 +102,19 @@ def _vapour_pressure(blocks: dict[str, np.ndarray]) -> np.ndarray:
     return values
 
 
+def _is_zeroed(values: np.ndarray, least: float) -> np.ndarray:
+    is_flat = (values == values[:, :1, :1]).all(axis=(1, 2)) & (values[0].size >= 6)
+    others_vary = (np.ptp(values[~is_flat], axis=(1, 2)) > least).any() if is_flat.any() else False
+    return is_flat & others_vary | (zeroed_levels(values[:, None], np.array([least], float))[:, 0] > 0)
+
+
 def _values(name: str, kinds: list[str], *arrays: np.ndarray) -> np.ndarray:
     """A step with any impossible value is damaged, or in other units than it says, so all of it becomes NaN."""
     blocks, variable = dict(zip(kinds, arrays)), SURFACE[name]
     with np.errstate(all="ignore"):
         values = _vapour_pressure(blocks) if name == "e2m" else blocks[name]
     impossible = ((values < variable.lowest) | (values > variable.highest)).any(axis=(1, 2), keepdims=True)
+    impossible[_is_zeroed(values.astype(np.float32, copy=False), variable.least_error)] = True
     if impossible.any():
         log.warning("The weather's %s has impossible values, and is left out for %d steps", name, impossible.sum())
     is_void = values <= 0 if name != "zs" else False  # GRIB's packing can round the driest air to nothing

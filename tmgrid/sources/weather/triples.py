@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tmgrid.sources.weather.cube import Part, Triple, has_nodes_of
-from tmgrid.sources.weather.field import HIGHEST_HUMIDITY_NEEDED, ROLES, Field, Run
+from tmgrid.sources.weather.field import ROLES, Field, Run
+from tmgrid.sources.weather.levels import HIGHEST_HUMIDITY_NEEDED
 
 _NEAR_THE_GROUND = 850.0  # hPa
 

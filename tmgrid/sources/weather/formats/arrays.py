@@ -16,6 +16,7 @@ import numpy as np
 import xarray as xr
 import zarr
 from scipy.io import netcdf_file
+from zarr.storage import LocalStore
 
 from tmgrid.core.errors import DamagedFileError
 from tmgrid.sources.weather.field import AXES, Field, ReadBox
@@ -24,6 +25,10 @@ from tmgrid.sources.weather.formats.conventions import find_fields
 from tmgrid.storage.files import files_under
 from tmgrid.storage.hdf5_chunks import DeflatedChunks
 from tmgrid.storage.netcdf import NETCDF_LOCK
+
+_ZEROS_IN_A_ROW = 256  # bytes
+_FEW_VALUES = 10**7
+_BEST_COMPRESSION = 1000  # values in a byte
 
 # The arrays keep their memory map alive, which is what is wanted.
 warnings.filterwarnings("ignore", "Cannot close a netcdf_file opened with mmap=True")
@@ -40,8 +45,21 @@ def _classic_arrays(path: Path) -> dict[str, np.ndarray]:
         return {name: variable.data for name, variable in file.variables.items()}
 
 
+class _CompressedChunks(LocalStore):
+    """Zarr's usual compressors have no checksum, and can unpack zeros to nonsense. None writes many in a row."""
+
+    async def get(self, key: str, *arguments: Any, **options: Any) -> Any:
+        chunk = await super().get(key, *arguments, **options)
+        if chunk is not None and bytes(_ZEROS_IN_A_ROW) in chunk.to_bytes():
+            raise ValueError(f"the chunk {key} has a block of zeros")
+        return chunk
+
+
 def _zarr_array(local: Path, field: Field) -> Any:
-    return zarr.open_array(local / field.address.variable, mode="r")
+    array = zarr.open_array(local / field.address.variable, mode="r")
+    if not array.compressors:
+        return array
+    return zarr.open_array(_CompressedChunks(local / field.address.variable, read_only=True), mode="r")
 
 
 def _lacks_chunks(local: Path, field: Field) -> bool:
@@ -66,6 +84,7 @@ def _revisions(local: Path, field: Field) -> tuple[int, ...]:
 
 def _scan_zarr(path: Path, name: str, names: Mapping[str, str]) -> list[Field]:
     options: dict[str, Any] = {"mask_and_scale": False, "decode_timedelta": False, "chunks": None}
+    options |= {"decode_times": False, "create_default_indexes": False}  # either would read an axis of any size
     with xr.open_dataset(path, engine="zarr", consolidated=(path / ".zmetadata").exists(), **options) as dataset:
         fields = find_fields(dataset_contents(dataset), path, name, names)
     for field in [field for field in fields if _lacks_chunks(path, field)]:
@@ -83,7 +102,12 @@ def _scan_netcdf(path: Path, local: Path, name: str, names: Mapping[str, str]) -
             size = sum(each.size * each.dtype.itemsize for each in file.variables.values())
             if size > local.stat().st_size:
                 raise DamagedFileError(f"{name}: the file is truncated")
-        return find_fields(netcdf_contents(file), path, name, names)
+        fields = find_fields(netcdf_contents(file), path, name, names)
+    for field in fields:
+        count = len(field.times) * len(field.levels) * len(field.lat) * len(field.lon)
+        if count > max(_FEW_VALUES, _BEST_COMPRESSION * local.stat().st_size):
+            raise DamagedFileError(f"{name}: declares {count:,} values, which so small a file cannot hold")
+    return fields
 
 
 def scan(path: Path, local: Path, name: str, names: Mapping[str, str]) -> list[Field]:

@@ -3,6 +3,7 @@
 Listing a NetCDF file with xarray takes several times as long, which tells over years of daily files.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -11,6 +12,9 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
+from tmgrid.sources.weather.field import check_size
+
+_MOST_LABELS = 20_000_000
 _CALENDARS = ("standard", "gregorian", "proleptic_gregorian")
 
 
@@ -30,6 +34,7 @@ class Contents(NamedTuple):
 
 
 def _values(variable: netCDF4.Variable) -> np.ndarray:
+    check_size(variable.group().filepath(), f"values of {variable.name}", math.prod(variable.shape), _MOST_LABELS)
     values = np.asarray(variable[...])
     return netCDF4.chartostring(values) if values.dtype == "S1" and values.ndim else values
 

@@ -1,6 +1,7 @@
 """Finding the weather in a dataset, whatever its names, units and axis order."""
 
 import logging
+import math
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +13,15 @@ import xarray as xr
 from tmgrid.core.errors import InputError
 from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.physics.constants import STANDARD_GRAVITY
-from tmgrid.sources.weather.field import SURFACE_KINDS, Field, NoWeatherError, model_levels_error, projected_grid_error
+from tmgrid.sources.weather.field import (
+    MOST_NODES,
+    SURFACE_KINDS,
+    Field,
+    NoWeatherError,
+    check_size,
+    model_levels_error,
+    projected_grid_error,
+)
 from tmgrid.sources.weather.formats.contents import Contents, Entry
 from tmgrid.sources.weather.formats.names import level_kind, surface_kind
 from tmgrid.sources.weather.formats.steps import steps_of
@@ -32,6 +41,8 @@ _UNITS = {
     "r": ("1", "%"),
     "tcwv": ("kg m-2", "kg m-2"),
 }
+_MOST_VALUES = {"time": 3_000_000, "level": 1000, "lat": 50_000, "lon": 50_000}
+_MOST_IN_CHUNK = 500_000_000
 _TIMELESS = {"time": np.datetime64(0, "s"), "status": Status.MISSING, "lead": np.nan, "weather_model": 0}
 
 
@@ -120,10 +131,21 @@ def _series(steps: dict[str, xr.Variable]) -> Iterator[tuple[dict[str, str | int
         yield {**fixed, **({along: "time"} if along else {})}, values
 
 
+def _check_sizes(name: str, variable: Entry, axes: dict[str, str | None]) -> None:
+    sizes = dict.fromkeys(_MOST_VALUES, 1)
+    for dimension, axis in axes.items():
+        sizes[axis or "time"] *= variable.sizes[dimension]
+    for axis, size in sizes.items():
+        check_size(name, f"values along the {axis} axis of {variable.name}", size, _MOST_VALUES[axis])
+    check_size(name, "nodes", sizes["lat"] * sizes["lon"], MOST_NODES)
+    check_size(name, "values in one chunk", math.prod(variable.chunks), _MOST_IN_CHUNK)
+
+
 def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind: str) -> Iterator[Field]:
     axes = {dimension: _axis_of(contents, dimension) for dimension in variable.sizes}
     if empty := [dimension for dimension, size in variable.sizes.items() if not size]:
         raise InputError(f"{name}: the {empty[0]} axis is empty; was it cut with a slice that runs the wrong way?")
+    _check_sizes(name, variable, axes)
     if kind in SURFACE_KINDS:
         levels = np.zeros(1)
     else:

@@ -14,10 +14,12 @@ from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.physics.constants import STANDARD_GRAVITY
 from tmgrid.physics.jit import kernel
 from tmgrid.sources.weather.field import (
+    MOST_NODES,
     SURFACE_KINDS,
     Field,
     NoWeatherError,
     ReadBox,
+    check_size,
     means_error,
     model_levels_error,
     projected_grid_error,
@@ -37,6 +39,7 @@ _AT_SURFACE = {
 }
 _HPA_PER_LEVEL = {"isobaricInhPa": 1.0, "isobaricInPa": 0.01}
 _MISSING = 1e30
+_MOST_PADDING = 119  # bytes after a message; ECMWF pads to multiples of 120
 # By edition, the keys that decide what a message holds, and those that decide its header. Each is worked out once.
 _PARAMETER_KEYS = {
     1: ("centre", "table2Version", "indicatorOfParameter", "indicatorOfTypeOfLevel", "level"),
@@ -80,24 +83,33 @@ class _Address(NamedTuple):
     columns_first: bool
 
 
+def _check_gap(name: str, content: np.ndarray, start: int, stop: int) -> None:
+    """ecCodes passes over anything between messages, and so over one whose start is zeroed or that is cut off."""
+    gap = content[start : min(stop, start + _MOST_PADDING + 1)].tobytes()
+    if len(gap) > _MOST_PADDING or b"7777" in gap or stop == len(content) and gap.startswith(b"G"):
+        raise DamagedFileError(f"{name}: the file is truncated or damaged, from byte {start:,}")
+
+
 def _messages(local: Path, name: str) -> Iterator[Any]:
-    end = 0
+    end, content = 0, np.memmap(local, np.uint8, "r")
     with local.open("rb") as file:
         while (message := eccodes.codes_grib_new_from_file(file)) is not None:
-            end = eccodes.codes_get_message_offset(message) + eccodes.codes_get_message_size(message)
             try:
+                start = eccodes.codes_get_message_offset(message)
+                if start != end:
+                    _check_gap(name, content, end, start)
+                end = start + eccodes.codes_get_message_size(message)
                 yield message
             finally:
                 eccodes.codes_release(message)
-        file.seek(end)
-        if file.read(4).strip(b"\0\r\n "):  # ecCodes passes over the first bytes of a message that was cut off
-            raise DamagedFileError(f"{name}: the file is truncated")
+    _check_gap(name, content, end, len(content))
 
 
 def _grid(name: str, message: Any) -> _Grid:
     get = partial(eccodes.codes_get, message)
     if get("gridType") not in ("regular_ll", "regular_gg") or get("alternativeRowScanning"):
         raise projected_grid_error(name, f"projected or irregular ({get('gridType')})")
+    check_size(name, "nodes", max(get("Ni") * get("Nj"), get("numberOfDataPoints")), MOST_NODES)
     columns_first = bool(get("jPointsAreConsecutive"))
     shape, order = (get("Nj"), get("Ni")), "F" if columns_first else "C"
     lat, lon = (
