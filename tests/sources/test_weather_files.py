@@ -305,7 +305,7 @@ BAD_CUBES = {
     "stop at 500 hPa": lambda cube: cube.isel(pressure_level=slice(6)),
     "lowest level": lambda cube: cube.isel(pressure_level=slice(3, None)),
     "does not cover": lambda cube: cube.isel(longitude=slice(1, None)),
-    "model levels": lambda cube: cube.assign_coords(pressure_level=np.arange(127, 138)),
+    "model levels": lambda cube: cube.assign_coords(pressure_level=np.arange(62, 73)),
     "projected": lambda cube: cube.rename(latitude="y", longitude="x"),
     "dimension 'number'": lambda cube: cube.expand_dims("number").isel(number=[0, 0]),
     "unit 'F'": lambda cube: cube.assign(t=cube.t.assign_attrs(units="F")),
@@ -412,9 +412,7 @@ def test_real_files_build(tmp_path, real_data, pattern):
     assert ((product.tm > 200) & (product.tm < 305) & (product.ztd > 1) & (product.ztd < 2.8)).all()
 
 
-@pytest.mark.parametrize(
-    ("pattern", "cause"), [("model-levels.nc", "model levels"), ("projected-grid/*", "projected"), ("top*", "600 hPa")]
-)
+@pytest.mark.parametrize(("pattern", "cause"), [("projected-grid/*", "projected"), ("top*", "600 hPa")])
 def test_real_unsupported_files(tmp_path, caplog, real_data, pattern, cause):
     folder = real_data / "era5/unsupported"
     assert build(write_recipe(tmp_path, weather={"source": "files", "paths": [str(folder / pattern)]})) == 1

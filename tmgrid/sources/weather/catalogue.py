@@ -23,7 +23,7 @@ from tmgrid.sources.weather.field import ROLES, Field, NoWeatherError, ReadingOp
 from tmgrid.sources.weather.files import WeatherFile
 from tmgrid.sources.weather.levels import check_levels
 
-_VERSION = 3  # raised whenever a file would be summed up differently, so that it is looked at again
+_VERSION = 4  # raised whenever a file would be summed up differently, so that it is looked at again
 _CLOCK_SLACK = 60  # minutes
 _LONGEST_LEAD = 16 * 24.0  # hours, for a forecast that does not say
 

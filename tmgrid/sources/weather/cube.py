@@ -3,7 +3,8 @@
 It is a Dask-backed dataset of float32 `t` (K), `q` (kg/kg) and `z` (m2/s2) on (time, level, lat, lon). Levels are in
 hPa from the ground up; the other axes keep their source's order. Each step has the coordinates of
 `core.variables.ORIGIN`, and `input`, the name of what it came from. Where the weather has them, it also has the
-variables of `surface.SURFACE` on (time, lat, lon), which are NaN at steps that lack them.
+variables of `surface.SURFACE` on (time, lat, lon), which are NaN at steps that lack them. On model levels,
+`level` is nominal, and `p` has each value's own pressure.
 """
 
 import uuid
@@ -72,6 +73,17 @@ class Triple(NamedTuple):
     def shared_levels(self) -> np.ndarray:
         """The levels that all three have, from the ground up."""
         return reduce(np.intersect1d, [part.levels for part in self])[::-1].copy()
+
+    def coefficients(self) -> np.ndarray | None:
+        """Those of the shared levels, if they are model levels."""
+        fields = [piece.field for piece in self.t.pieces]
+        held = {
+            level: row
+            for field in fields
+            if field.coefficients is not None
+            for level, row in zip(field.levels, field.coefficients)
+        }
+        return np.array([held[level] for level in self.shared_levels()]) if held else None
 
     def origin(self) -> dict[str, Any]:
         """A step is as good as the worst of its three fields."""

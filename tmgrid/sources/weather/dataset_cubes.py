@@ -17,6 +17,7 @@ from tmgrid.sources.weather.field import AXES, ROLES, Field
 from tmgrid.sources.weather.formats.contents import dataset_contents
 from tmgrid.sources.weather.formats.conventions import find_fields
 from tmgrid.sources.weather.levels import check_levels
+from tmgrid.sources.weather.model_levels import completed, with_geopotential
 from tmgrid.sources.weather.surface import SurfaceFields, surface_variables
 from tmgrid.sources.weather.triples import find_triples
 
@@ -86,15 +87,15 @@ def _cube(dataset: xr.Dataset, triple: Triple, surface: SurfaceFields) -> xr.Dat
         if name == "z" and arrays[name].chunks:  # its upper levels may never be needed
             own = chunks[0], arrays[name].chunksizes["level"], *chunks[2:]
         lazy[name] = _lazy(part.field, arrays[name], own).rechunk({2: chunks[2], 3: chunks[3]})
-    return labelled_cube([triple], levels, lazy).assign(
-        surface_variables(_at_surface(dataset, triple, surface, chunks))
-    )
+    whole, coefficients = labelled_cube([triple], levels, lazy), triple.coefficients()
+    whole = whole.assign(surface_variables(_at_surface(dataset, triple, surface, chunks)))
+    return whole if coefficients is None else completed(whole, coefficients)
 
 
 def dataset_cubes(dataset: xr.Dataset, max_level_gap: float = MAX_LEVEL_GAP) -> list[xr.Dataset]:
     """One cube, unless the dataset has several versions of a step, as along an `expver` axis."""
     name = dataset.encoding.get("source", "the dataset")
-    fields = find_fields(dataset_contents(dataset), Path(name), name, {})
+    fields = with_geopotential(find_fields(dataset_contents(dataset), Path(name), name, {}))
     for role, kinds in ROLES.items():
         if not any(field.kind in kinds for field in fields):
             raise InputError(f"{name}: no {role} ({' or '.join(kinds)}) on pressure levels")

@@ -16,7 +16,7 @@ from tmgrid.physics.interpolation import Corners, across_poles
 AXES = ("time", "level", "lat", "lon")
 # What a column needs, and the kinds of field that supply it, best first.
 ROLES = {"temperature": ("t",), "humidity": ("q", "r"), "geopotential": ("z", "gh")}
-SURFACE_KINDS = ("t2m", "e2m", "d2m", "q2m", "sp", "zs", "tcwv")
+SURFACE_KINDS = ("t2m", "e2m", "d2m", "q2m", "sp", "lnsp", "zs", "tcwv")
 MOST_NODES = 30_000_000  # of a level; a globe at 0.05 degrees has 26 million
 
 # (time indices, level indices, rows, columns) -> float32 (time, level, lat, lon), as the file stores the values.
@@ -69,6 +69,7 @@ class Field:
     offset: float = 0.0
     wrap: float = 0.0  # added first to negative values: NetCDF 3 stores unsigned integers as signed ones
     fills: tuple[float, ...] = ()
+    coefficients: np.ndarray | None = None  # of model levels, whose `levels` are then nominal; see `model_levels`
     member: str = ""  # within a ZIP
     revisions: tuple[int, ...] = ()  # in a Zarr store, a number for each step that changes when its chunks do
 
@@ -130,7 +131,7 @@ def means_error(name: str, variable: str, sign: str) -> InputError:
 
 
 def model_levels_error(name: str) -> InputError:
-    return InputError(f"{name}: the data are on model levels; tmgrid needs pressure levels")
+    return InputError(f"{name}: the levels are neither pressures nor ECMWF's 137 model levels")
 
 
 def projected_grid_error(name: str, kind: str) -> InputError:

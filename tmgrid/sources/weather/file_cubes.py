@@ -22,6 +22,7 @@ from tmgrid.sources.weather.cube import Part, Triple, indices_in, labelled_cube,
 from tmgrid.sources.weather.field import ROLES, Field, ReadingOptions, UnusableStepsError
 from tmgrid.sources.weather.files import LocalCopy, WeatherFile, damage_reported, open_field
 from tmgrid.sources.weather.levels import check_levels
+from tmgrid.sources.weather.model_levels import completed
 from tmgrid.sources.weather.surface import Supply, SurfaceFields, surface_variables
 from tmgrid.sources.weather.triples import find_triples
 
@@ -148,7 +149,9 @@ def _cube(triples: Sequence[Triple], surface: SurfaceFields, near: Places | None
     for kind in surface.kinds:
         if any(supplies := [surface.supplies(kind, block) for block in blocks]):
             at_surface[kind] = reader.array(kind, partial(reader.read_surface, supplies), *edges)
-    return labelled_cube(triples, levels, arrays).assign(surface_variables(at_surface))
+    whole, coefficients = labelled_cube(triples, levels, arrays), triples[0].coefficients()
+    whole = whole.assign(surface_variables(at_surface))
+    return whole if coefficients is None else completed(whole, coefficients)
 
 
 def _unpaired(fields: list[Field], triples: list[Triple], times: np.ndarray | None) -> list[UnusableStepsError]:
@@ -191,5 +194,10 @@ def open_cubes(
             continue
         humidity = triple.q.field.kind, triple.q.field.model
         alike[turn, humidity, *(axis.tobytes() for axis in axes)].append(triple)
-    surface = SurfaceFields(fields)
-    return [_cube(alike[key], surface, near, scratch) for key in sorted(alike)], faults
+    cubes, surface = [], SurfaceFields(fields)
+    for group in (alike[key] for key in sorted(alike)):
+        try:
+            cubes.append(_cube(group, surface, near, scratch))
+        except InputError as error:
+            faults.append(UnusableStepsError(error, group[0].name, distinct(*(triple.times for triple in group))))
+    return cubes, faults

@@ -16,6 +16,7 @@ from types import ModuleType
 from tmgrid.core.errors import DamagedFileError, InputError, TmgridError
 from tmgrid.core.recipe_file import matching_files
 from tmgrid.sources.weather.field import Field, NoWeatherError, ReadBox, ReadingOptions
+from tmgrid.sources.weather.model_levels import with_geopotential
 from tmgrid.storage.files import file_stamp
 
 # A format is a module with `scan(path, local, name, names)` and `open_field(local, field)`.
@@ -119,7 +120,7 @@ def scan_file(path: Path, scratch: Path | None = None, names: Mapping[str, str] 
                 fields += [dataclasses.replace(field, member=member) for field in found]
     if not fields:
         raise nothing
-    return fields
+    return with_geopotential(fields)
 
 
 def open_field(local: Path, field: Field) -> ReadBox:

@@ -32,7 +32,7 @@ class _Optional(NamedTuple):
 SURFACE = {
     "t2m": _Optional(("t2m",), "K", "temperature at 2 m", 170, 340, 2),
     "e2m": _Optional(("e2m", "d2m", "q2m"), "hPa", "water vapour pressure at 2 m", -0.01, 80, 1),
-    "sp": _Optional(("sp",), "hPa", "pressure at the model's surface", 300, 1100, 10),
+    "sp": _Optional(("sp", "lnsp"), "hPa", "pressure at the model's surface", 300, 1100, 0.4),
     "zs": _Optional(("zs",), "m2 s-2", "geopotential of the model's surface", -6000, 90_000, np.inf),
     "tcwv": _Optional(("tcwv",), "kg m-2", "water vapour above the model's surface", 0, 130, 0.5),
 }
@@ -89,17 +89,12 @@ class SurfaceFields:
         return supplies
 
 
-def _vapour_pressure(blocks: dict[str, np.ndarray]) -> np.ndarray:
-    """A dew point refers to water at any temperature, in ECMWF's model as in GFS."""
-    ways = [blocks["e2m"]] if "e2m" in blocks else []
-    if "d2m" in blocks:
-        ways.append(saturation_over_water(blocks["d2m"]))
-    if "q2m" in blocks:
-        ways.append(blocks["q2m"] * blocks.get("sp", np.nan) / (EPSILON + (1 - EPSILON) * blocks["q2m"]))
-    values = ways[0]
-    for other in ways[1:]:
-        values = np.where(np.isnan(values), other, values)
-    return values
+def _from_kind(kind: str, blocks: dict[str, np.ndarray]) -> np.ndarray:
+    if kind == "d2m":  # it refers to water at any temperature, in ECMWF's model as in GFS
+        return saturation_over_water(blocks[kind])
+    if kind == "q2m":
+        return blocks[kind] * blocks.get("sp", np.nan) / (EPSILON + (1 - EPSILON) * blocks[kind])
+    return np.exp(blocks[kind]) / 100 if kind == "lnsp" else blocks[kind]
 
 
 def _is_zeroed(values: np.ndarray, least: float) -> np.ndarray:
@@ -112,7 +107,9 @@ def _values(name: str, kinds: list[str], *arrays: np.ndarray) -> np.ndarray:
     """A step with any impossible value is damaged, or in other units than it says, so all of it becomes NaN."""
     blocks, variable = dict(zip(kinds, arrays)), SURFACE[name]
     with np.errstate(all="ignore"):
-        values = _vapour_pressure(blocks) if name == "e2m" else blocks[name]
+        values, *others = (_from_kind(kind, blocks) for kind in variable.kinds if kind in blocks)
+    for other in others:
+        values = np.where(np.isnan(values), other, values)
     impossible = ((values < variable.lowest) | (values > variable.highest)).any(axis=(1, 2), keepdims=True)
     impossible[_is_zeroed(values.astype(np.float32, copy=False), variable.least_error)] = True
     if impossible.any():

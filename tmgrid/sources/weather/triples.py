@@ -103,7 +103,9 @@ def find_triples(fields: Iterable[Field], times: np.ndarray | None = None) -> It
         )
         alike[versions].append([index for _, index in held[minute]])
     for versions, indices in alike.items():
-        runs = list(dict.fromkeys(version.run for version in versions))
-        by_run = [_combinations([version for version in versions if version.run == run]) for run in runs]
+        groups = defaultdict(list)
+        for version in versions:
+            groups[version.run, version.field.coefficients is None].append(version)
+        by_run = [_combinations(group) for group in groups.values()]
         for turn, combination in enumerate(itertools.chain(*by_run)):
             yield turn, Triple(*(_part(stack, np.array(indices).T) for stack in combination))

@@ -26,15 +26,18 @@ from tmgrid.sources.weather.formats.contents import Contents, Entry
 from tmgrid.sources.weather.formats.names import level_kind, surface_kind
 from tmgrid.sources.weather.formats.steps import steps_of
 from tmgrid.sources.weather.formats.units import compact, conversion
+from tmgrid.sources.weather.model_levels import COEFFICIENTS, coefficients_of, ifs_half_levels, nominal_pressures
 
 log = logging.getLogger(__name__)
 
-_LEVEL_NAMES = re.compile(r"(pressure_?|model_?)?lev(el|els|elist)?|plev\d*|pressure|isobaric.*|lv_isbl\d*|hybrid")
+_LEVEL_NAMES = re.compile(
+    r"(pressure_?|model_?)?lev(els?|elist|_\d)?|plev\d*|pressure|isobaric.*|lv_isbl\d*|hybrid|lev_\d"
+)
 _PRESSURE_UNITS = ("hpa", "mb", "mbar", "millibar", "millibars", "hectopascal", "pa", "pascal")
 # For each kind, the cube's unit, and the one that a variable without any is taken to have.
 _UNITS = {
     **dict.fromkeys(["t", "t2m", "d2m"], ("K", "K")),
-    **dict.fromkeys(["q", "q2m"], ("1", "1")),
+    **dict.fromkeys(["q", "q2m", "lnsp"], ("1", "1")),
     **dict.fromkeys(["sp", "e2m"], ("hPa", "Pa")),
     **dict.fromkeys(["z", "zs"], ("m2 s-2", "m2 s-2")),
     "gh": ("m2 s-2", "m"),
@@ -69,32 +72,56 @@ def _axis_of(contents: Contents, dimension: str) -> str | None:
     return None
 
 
-def _pressures(name: str, coordinate: Entry | None) -> np.ndarray:
+def _are_numbers(coordinate: Entry | None) -> bool:
+    """Whether levels are numbered, as a model's are."""
+    if not coordinate or conversion(str(coordinate.attrs.get("units", "")), "hPa"):
+        return False
+    return math.prod(coordinate.sizes.values()) <= 200 and bool(np.max(coordinate.read(), initial=0) <= 200)
+
+
+def _model_levels(name: str, contents: Contents, coordinate: Entry) -> np.ndarray:
+    """Their coefficients: from CDO's variables, or else those of the IFS, if the numbers can only be its."""
+    numbers = np.ravel(coordinate.read())
+    if {"hyai", "hybi"} <= contents.variables.keys() and _units(contents.variables["hyai"]) == "pa":
+        return coefficients_of(name, numbers, np.array([contents.variables[key].read() for key in ("hyai", "hybi")]))
+    if numbers.max() != 137:
+        raise model_levels_error(name)
+    return coefficients_of(name, numbers, ifs_half_levels())
+
+
+def _levels(name: str, contents: Contents, coordinate: Entry | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """The pressures in hPa, and the coefficients if they are model levels."""
+    if set(COEFFICIENTS) <= contents.variables.keys():  # a cube from `open_weather`
+        coefficients = np.stack([np.ravel(contents.variables[key].read()) for key in COEFFICIENTS], axis=1)
+        return nominal_pressures(coefficients), coefficients
     if not coordinate:
         raise model_levels_error(name)
+    if _are_numbers(coordinate):
+        coefficients = _model_levels(name, contents, coordinate)
+        return nominal_pressures(coefficients), coefficients
     levels = np.ravel(coordinate.read()).astype(float)
     if to_hpa := conversion(str(coordinate.attrs.get("units", "")), "hPa"):
         levels = levels * to_hpa[0]
-    elif levels.max() <= 200 or _units(coordinate):  # ERA5 has 137 model levels
+    elif _units(coordinate):
         raise model_levels_error(name)
     elif levels.max() > 1100:
         levels = levels / 100
     if not ((levels > 0) & (levels <= 1100)).all():
         raise InputError(f"{name}: levels from {levels.min():g} to {levels.max():g} hPa are not air pressures")
-    return np.round(levels, 4)
+    return np.round(levels, 4), None
 
 
-def _level_label(contents: Contents, variable: Entry) -> str | None:
-    """The variable's dimension of levels, or else the scalar that names its one level."""
+def _level_label(contents: Contents, variable: Entry) -> str:
+    """The variable's dimension of levels, or else the scalar that names its one level, if it has either."""
     listed = str(variable.attrs.get("coordinates", " ".join(sorted(contents.coordinates)))).split()
     scalars = [key for key in listed if key in contents.variables and not contents.variables[key].sizes]
-    return next((key for key in (*variable.sizes, *scalars) if _axis_of(contents, key) == "level"), None)
+    return next((key for key in (*variable.sizes, *scalars) if _axis_of(contents, key) == "level"), "")
 
 
 def _unpacking(name: str, variable: Entry, kind: str) -> dict[str, Any]:
     """How a `Field` turns the stored values into the cube's units."""
     attrs, (target, assumed) = variable.attrs, _UNITS[kind]
-    units = str(attrs.get("units", "")).strip() or assumed
+    units = assumed if kind == "lnsp" else str(attrs.get("units", "")).strip() or assumed
     if target == "m2 s-2" and (to_metres := conversion(units, "m")):
         scale, offset = to_metres[0] * STANDARD_GRAVITY, 0.0
     elif to_target := conversion(units, target):
@@ -146,10 +173,13 @@ def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind:
     if empty := [dimension for dimension, size in variable.sizes.items() if not size]:
         raise InputError(f"{name}: the {empty[0]} axis is empty; was it cut with a slice that runs the wrong way?")
     _check_sizes(name, variable, axes)
-    if kind in SURFACE_KINDS:
-        levels = np.zeros(1)
+    label, first_level = _level_label(contents, variable), {}
+    if kind not in SURFACE_KINDS:
+        levels, coefficients = _levels(name, contents, contents.variables.get(label))
     else:
-        levels = _pressures(name, contents.variables.get(_level_label(contents, variable) or ""))
+        levels, coefficients = np.zeros(1), None
+        if label in axes and label in contents.variables:  # ECMWF keeps its surface in model level 1
+            first_level[label] = int(contents.variables[label].read().argmin())
     lat, lon = _nodes(name, contents, axes)
     if kind == "zs" and all(axes.values()):
         steps = {key: xr.Variable((), value) for key, value in _TIMELESS.items()}
@@ -162,7 +192,7 @@ def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind:
     if not ((times >= np.datetime64("1700")) & (times < np.datetime64("2262"))).all():  # xarray's range
         raise InputError(f"{name}: some times are missing or out of range")
     for places, series in _series(steps):
-        address = tuple(places.get(dimension, axis or 0) for dimension, axis in axes.items())
+        address = tuple((places | first_level).get(dimension, axis or 0) for dimension, axis in axes.items())
         chunks = dict(zip(address, variable.chunks))
         yield Field(
             path=path,
@@ -177,8 +207,19 @@ def _fields_of(path: Path, name: str, contents: Contents, variable: Entry, kind:
             chunks=(chunks.get("time", 1), chunks.get("lat", 1), chunks.get("lon", len(lon))),
             level_chunk=chunks.get("level", 1),
             address=ArrayAddress(variable.name, address),
+            coefficients=coefficients,
             **_unpacking(name, variable, kind),
         )
+
+
+def _kind(contents: Contents, variable: Entry, called: object) -> str | None:
+    label = _level_label(contents, variable)
+    on_levels, at_surface = level_kind(called) if label else None, surface_kind(called)
+    if _are_numbers(contents.variables.get(label)):
+        return on_levels if on_levels in ("t", "q") else at_surface
+    if label and COEFFICIENTS[0] in contents.variables:
+        return on_levels if on_levels in ("t", "q") else None
+    return on_levels or (None if label in variable.sizes else at_surface)
 
 
 def _variables(contents: Contents, names: Mapping[str, str]) -> dict[str, Entry]:
@@ -187,10 +228,8 @@ def _variables(contents: Contents, names: Mapping[str, str]) -> dict[str, Entry]
     for key, variable in contents.variables.items():
         if key in contents.coordinates or len(variable.sizes) < 2:
             continue
-        label = _level_label(contents, variable)
-        for found, called in (named, key), (by_standard_name, variable.attrs.get("standard_name")):
-            kind = level_kind(called) if label else None
-            found[kind or (None if label in variable.sizes else surface_kind(called))] = variable
+        named[_kind(contents, variable, key)] = variable
+        by_standard_name[_kind(contents, variable, variable.attrs.get("standard_name"))] = variable
     stated = {kind: contents.variables[key] for kind, key in names.items() if key in contents.variables}
     known = {
         kind: variable

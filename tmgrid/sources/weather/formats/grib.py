@@ -25,6 +25,7 @@ from tmgrid.sources.weather.field import (
     projected_grid_error,
 )
 from tmgrid.sources.weather.formats.grib_header import Header, header_of
+from tmgrid.sources.weather.model_levels import coefficients_of, nominal_pressures
 
 _ON_LEVELS = {"t": 1.0, "q": 1.0, "r": 0.01, "z": 1.0, "gh": STANDARD_GRAVITY}  # each with its scale
 _AT_SURFACE = {
@@ -64,13 +65,15 @@ _HEADER_KEYS = {
 class _Parameter(NamedTuple):
     kind: str
     scale: float
-    level: float  # hPa
+    level: float  # hPa, or a model level's number
+    is_hybrid: bool = False
 
 
 class _Grid(NamedTuple):
     lat: np.ndarray
     lon: np.ndarray
     columns_first: bool
+    half_levels: np.ndarray | None  # of model levels
 
 
 # Where a message lies or, if it has a `scale`, where its 16-bit integers do. One that a step lacks has length 0.
@@ -105,7 +108,7 @@ def _messages(local: Path, name: str) -> Iterator[Any]:
     _check_gap(name, content, end, len(content))
 
 
-def _grid(name: str, message: Any) -> _Grid:
+def _grid(name: str, message: Any, is_hybrid: bool) -> _Grid:
     get = partial(eccodes.codes_get, message)
     if get("gridType") not in ("regular_ll", "regular_gg") or get("alternativeRowScanning"):
         raise projected_grid_error(name, f"projected or irregular ({get('gridType')})")
@@ -115,7 +118,12 @@ def _grid(name: str, message: Any) -> _Grid:
     lat, lon = (
         eccodes.codes_get_array(message, key).reshape(shape, order=order) for key in ("latitudes", "longitudes")
     )
-    return _Grid(lat[:, 0].copy(), lon[0].copy(), columns_first)
+    half_levels = None
+    if is_hybrid:
+        if not get("NV") or get("NV") % 2 or get("centre") != "ecmf":
+            raise model_levels_error(name)
+        half_levels = eccodes.codes_get_array(message, "pv").reshape(2, -1)
+    return _Grid(lat[:, 0].copy(), lon[0].copy(), columns_first, half_levels)
 
 
 def _parameter(message: Any, names: Mapping[str, str]) -> _Parameter | None:
@@ -124,8 +132,11 @@ def _parameter(message: Any, names: Mapping[str, str]) -> _Parameter | None:
     if level_type in _HPA_PER_LEVEL:
         level = round(eccodes.codes_get_double(message, "level") * _HPA_PER_LEVEL[level_type], 4)
         return _Parameter(kind, _ON_LEVELS[kind], level) if kind in _ON_LEVELS else None
-    if level_type == "hybrid" and kind in _ON_LEVELS:
-        return _Parameter("hybrid", 1, 0)
+    if level_type == "hybrid":
+        number = eccodes.codes_get_long(message, "level")
+        if number == 1 and kind in ("lnsp", "z"):  # where ECMWF keeps its surface
+            return _Parameter("zs" if kind == "z" else kind, 1, 0)
+        return _Parameter(kind, 1, number, is_hybrid=True) if kind in ("t", "q") else None
     is_elsewhere = short_name == "z" and level_type != "surface" or level_type == "pressureFromGroundLayer"
     return _Parameter(*_AT_SURFACE[short_name], 0) if short_name in _AT_SURFACE and not is_elsewhere else None
 
@@ -164,19 +175,24 @@ def _described(local: Path, name: str, names: Mapping[str, str]) -> Iterator[tup
 def _field(path: Path, kind: str, scale: float, grid: _Grid, steps: dict[Header, dict[float, _Place]]) -> Field:
     levels = sorted({level for places in steps.values() for level in places})
     places = np.array([[held.get(level, (0, 0, 0, 0)) for level in levels] for held in steps.values()], _PLACE)
+    pressures, coefficients = np.array(levels, float), None
+    if grid.half_levels is not None:
+        coefficients = coefficients_of(str(path), pressures, grid.half_levels)
+        pressures = nominal_pressures(coefficients)
     return Field(
         path=path,
         kind=kind,
         times=np.array([step.time for step in steps]),
         status=np.array([step.status for step in steps], np.int8),
         lead=np.array([step.lead if step.status == Status.FORECAST else np.nan for step in steps], np.float32),
-        levels=np.array(levels, float),
+        levels=pressures,
         lat=grid.lat,
         lon=grid.lon,
         model=next(iter(steps)).model,
         chunks=(1, 1 if (places["scale"] > 0).mean() > 0.5 else len(grid.lat), len(grid.lon)),
         address=_Address(places, grid.columns_first),
         scale=scale,
+        coefficients=coefficients,
     )
 
 
@@ -184,15 +200,13 @@ def scan(path: Path, local: Path, name: str, names: Mapping[str, str]) -> list[F
     grids: dict[str, _Grid] = {}
     found: dict[tuple[str, float, str, WeatherModel, int], dict[Header, dict[float, _Place]]] = defaultdict(dict)
     repeats, refusal = Counter[tuple[object, ...]](), None
-    for message, (kind, scale, level), header in _described(local, name, names):
-        grid = eccodes.codes_get_string(message, "md5GridSection")
+    for message, (kind, scale, level, is_hybrid), header in _described(local, name, names):
+        grid = eccodes.codes_get_string(message, "md5GridSection") + "hybrid" * is_hybrid
         try:
-            if kind == "hybrid":
-                raise model_levels_error(name)
             if header.averaging:
                 raise means_error(name, kind, header.averaging)
             if grid not in grids:
-                grids[grid] = _grid(name, message)
+                grids[grid] = _grid(name, message, is_hybrid)
         except InputError as error:
             refusal = refusal if kind in SURFACE_KINDS else error
             continue

@@ -15,6 +15,7 @@ _AT_SURFACE = {
     "d2m": "d2m 2d var_2d var168 2m_dewpoint_temperature tdps t2mdew dpt2m dpt_2maboveground",
     "q2m": "q2m sh2 2sh qv2m huss spfh2m spfh_2maboveground",
     "sp": "sp ps var134 surface_pressure surface_air_pressure pressfc pres_surface pressure_surface",
+    "lnsp": "lnsp var152 logarithm_of_surface_pressure",
     "zs": "zs z var129 geopotential geopotential_at_surface surface_geopotential phis orog surface_altitude hgtsfc "
     "hgt_surface geopotential_height_surface",
     "tcwv": "tcwv var137 total_column_water_vapour pwat pwatclm prw tqv atmosphere_mass_content_of_water_vapor "
