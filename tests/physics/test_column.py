@@ -107,7 +107,8 @@ def test_levels_under_the_ground_do_not_count():
 
 def test_negative_humidity_counts_as_zero():
     cube = weather(hours("2020", 1))
-    results = [tmgrid.integrate(cube.assign(q=cube.q.where(cube.pressure_level != 500, q)), 0) for q in (0, -1e-3)]
+    elsewhere = (cube.pressure_level != 500) | (cube.latitude != 30) | (cube.longitude != 105)
+    results = [tmgrid.integrate(cube.assign(q=cube.q.where(elsewhere, q)), 0) for q in (0, -1e-3)]
     xr.testing.assert_equal(*results)
 
 

@@ -17,11 +17,12 @@ from tmgrid.sources.weather.zeroed_blocks import FLAT, zeroed_levels
 
 Fields = Mapping[str, np.ndarray]
 _SAMPLE = 48  # columns
+_FILL = 900.0  # no temperature or humidity is so large, in any unit
 _MOIST_LEVELS = 200.0  # hPa; above, the air holds next to no vapour
 _DELAY_PER_HUMIDITY = 0.065  # m of ZTD for each kg/kg in a layer of 1 hPa
 _LEAST_DELAY = 4e-4  # m; the mean error along a block, whose worst node is further out
 _LEAST_ERRORS = {"t": 2.0, "z": 15.0}  # K and m2/s2, to about the same effect
-_LEAST_MISFIT = 2.5  # K
+_LEAST_MISFIT = 3.0  # K
 _NAMES = {"t": "temperature", "q": "humidity", "z": "geopotential"}
 
 _SOUND, _TEMPERATURE, _THICKNESS, _UNSTABLE, _SUPERSATURATED, _MOIST_ALOFT, _DRY = range(7)
@@ -41,7 +42,7 @@ def _column_fault(p: np.ndarray, t: np.ndarray, q: np.ndarray) -> tuple[int, int
     """What is wrong with the column's temperature or humidity, and at which level."""
     wettest, counted = 0.0, 0
     for k in range(len(p)):
-        if not abs(t[k]) + abs(q[k]) < 1e4:  # masked, or a fill value, which leaves the step missing
+        if not abs(t[k]) + abs(q[k]) < _FILL:  # masked, or a fill value, of which the kernel makes NaN
             continue
         if p[k] >= 100 and not 150 < t[k] < 360:
             return _TEMPERATURE, k
@@ -66,7 +67,8 @@ def _layer_fault(p: np.ndarray, t: np.ndarray, q: np.ndarray, z: np.ndarray, k: 
         log_ratio = np.log(p[k, c] / p[k + 1, c])
         virtual = (t[k, c] + t[k + 1, c]) / 2 * (1 + 0.304 * (q[k, c] + q[k + 1, c]))
         apart = (z[k + 1, c] - z[k, c]) / (DRY_GAS_CONSTANT * log_ratio) - virtual  # K
-        if abs(t[k, c]) + abs(t[k + 1, c]) + abs(q[k, c] + q[k + 1, c]) < 1e4 and abs(apart) < 1e9:
+        has_heights = abs(apart) < 1e9 and -9999 not in (z[k, c], z[k + 1, c])
+        if has_heights and abs(t[k, c]) + abs(t[k + 1, c]) + abs(q[k, c] + q[k + 1, c]) < _FILL:
             if abs(apart) > 60 + 15 * log_ratio:
                 return _THICKNESS
             under_ground = max(p[k, c] - 500, 0) / 500
@@ -100,12 +102,13 @@ def _sample(levels: np.ndarray, fields: Fields) -> dict[str, np.ndarray]:
 
 
 def _is_beside_a_misfit(p: np.ndarray, t: np.ndarray, q: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Whether each (step, level) bounds a layer whose thickness is a little out in some column."""
+    """Whether each (step, level) bounds a layer whose thickness fits worse than the others' in some column."""
     held = z.shape[1]
     with np.errstate(all="ignore"):
         virtual = (t * (1 + 0.608 * q))[:, :held]
         implied = np.diff(z, axis=1) / (-DRY_GAS_CONSTANT * np.diff(np.log(p[:, :held]), axis=1))
-        is_out = (abs(implied - (virtual[:, 1:] + virtual[:, :-1]) / 2) > _LEAST_MISFIT).any(axis=2)
+        misfit = implied - (virtual[:, 1:] + virtual[:, :-1]) / 2
+        is_out = (abs(misfit - np.median(np.nan_to_num(misfit), axis=1, keepdims=True)) > _LEAST_MISFIT).any(axis=2)
     is_out = np.pad(is_out, [(0, 0), (1, t.shape[1] - held + 1)])
     return is_out[:, 1:] | is_out[:, :-1]
 

@@ -65,7 +65,8 @@ def _fill_geopotential(
 def _geopotential(coefficients: np.ndarray, t: np.ndarray, q: np.ndarray, sp: np.ndarray, zs: np.ndarray) -> np.ndarray:
     """The hypsometric equation from the ground up, with one virtual temperature in each level."""
     z = np.empty(t.shape, np.float32)
-    _fill_geopotential(coefficients, *map(np.ascontiguousarray, (t, q, sp, zs)), z)
+    t, q, sp, zs = map(np.ascontiguousarray, (t, q, sp, zs))
+    _fill_geopotential(coefficients, t, q, sp, zs, z)
     return z
 
 

@@ -110,12 +110,13 @@ def _values(name: str, kinds: list[str], *arrays: np.ndarray) -> np.ndarray:
         values, *others = (_from_kind(kind, blocks) for kind in variable.kinds if kind in blocks)
     for other in others:
         values = np.where(np.isnan(values), other, values)
-    impossible = ((values < variable.lowest) | (values > variable.highest)).any(axis=(1, 2), keepdims=True)
-    impossible[_is_zeroed(values.astype(np.float32, copy=False), variable.least_error)] = True
+    values = values.astype(np.float32, copy=False)
+    impossible = ((values < variable.lowest) | (values > variable.highest)).any(axis=(1, 2))
+    impossible = (impossible | _is_zeroed(values, variable.least_error))[:, None, None]
     if impossible.any():
         log.warning("The weather's %s has impossible values, and is left out for %d steps", name, impossible.sum())
     is_void = values <= 0 if name != "zs" else False  # GRIB's packing can round the driest air to nothing
-    return np.where(impossible | is_void, np.nan, values).astype(np.float32, copy=False)
+    return np.where(impossible | is_void, np.nan, values)
 
 
 def surface_variables(arrays: dict[str, dask.array.Array]) -> dict[str, xr.Variable]:
