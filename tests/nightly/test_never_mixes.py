@@ -11,6 +11,7 @@ import tmgrid
 from tests.products import assert_like_fresh_build, build, put, stamps, stored
 from tests.standins.cds import KEY, CdsServer, as_netcdf
 from tests.standins.era5 import Clock
+from tests.standins.forecasts import GfsMirror
 from tests.synthetic import REGION, hours, weather, write_recipe
 from tmgrid.cli import main
 
@@ -117,6 +118,13 @@ def test_a_clock_that_was_reset_changes_nothing(tmp_path, monkeypatch, caplog):
             Clock(monkeypatch, f"{now}T03:00")
             assert build(recipe) == status
     assert "clock says 2023" in caplog.text and stored(tmp_path).time[0] > np.datetime64("2024-01-20")
+
+
+def test_a_forecast_needs_a_right_clock_too(tmp_path, monkeypatch, caplog):
+    Clock(monkeypatch, "1970-01-01T03:00")
+    with GfsMirror() as gfs:
+        recipe = write_recipe(tmp_path, weather=None, forecast={"source": "gfs", "ahead": "4h", "url": gfs.url})
+        assert build(recipe) == 75 and "clock says 1970" in caplog.text and not gfs.requests
 
 
 def test_a_backfill_keeps_a_link_and_an_open_dataset_right(tmp_path):

@@ -12,7 +12,7 @@ from tmgrid.core.grid import Grid
 from tmgrid.core.period import MINUTE
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.recipe_file import matching_files
-from tmgrid.core.source_recipe import DemoWeather, Files, SimulatedWeather
+from tmgrid.core.source_recipe import Files, RemoteWeather
 from tmgrid.core.time_axis import TimeAxis
 from tmgrid.nightly.plan import Plan
 from tmgrid.output.product import Product
@@ -54,7 +54,8 @@ def check_store(recipe: BuildRecipe, grid: Grid, store: Store) -> None:
 
 def check_clock(recipe: BuildRecipe, stores: Sequence[Store | None]) -> None:
     """A window that follows the clock would be widened for good by one run at a time long past."""
-    if not (recipe.time and recipe.time.nightly) or isinstance(recipe.weather, Files | DemoWeather | SimulatedWeather):
+    is_rolling = recipe.time and recipe.time.nightly and isinstance(recipe.weather, RemoteWeather)
+    if not (is_rolling or recipe.forecast):
         return
     analysed = [store.times[store.status > 0] for store in stores if store]
     earliest = np.concatenate([[_EARLIEST_CLOCK], *analysed]).max()
