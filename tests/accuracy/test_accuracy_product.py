@@ -334,7 +334,7 @@ def test_a_run_that_dies_before_any_of_its_renames_is_finished_by_the_next(produ
 
 def test_the_demo_says_simulated_everywhere(tmp_path):
     recipe = (RECIPES / "demo-accuracy.yaml").read_text().replace("[0.5]", "[2]").replace("rbf, ", "")
-    (tmp_path / "demo.yaml").write_text(recipe.replace("stations: 160", "stations: 30"))
+    (tmp_path / "demo.yaml").write_text(recipe.replace("stations: 160", "stations: 30").replace("6h", "24h"))
     assert (
         main(["build", str(tmp_path / "demo.yaml"), "--end", "2020-05-31", "--output", str(out := tmp_path / "out")])
         == 0

@@ -13,6 +13,7 @@ from tests.synthetic import write_recipe
 from tmgrid.accuracy import earlier_year
 from tmgrid.accuracy.earlier_year import EarlierYear, sample_hours
 from tmgrid.accuracy.network import Network
+from tmgrid.accuracy.pairs import days_of
 from tmgrid.accuracy.workspace import Workspace
 from tmgrid.cli import main
 from tmgrid.core.recipe import load_build_recipe
@@ -62,7 +63,7 @@ def gnss(clock):
         yield server
 
 
-def recipe(folder, gnss, hours=100, time=None, **keys):
+def recipe(folder, gnss, hours=40, time=None, **keys):
     source = {"source": "ngl", "url": gnss.url, "spacing": 0.25} | keys
     return write_recipe(
         folder,
@@ -83,7 +84,8 @@ def test_each_month_of_the_sample_has_every_hour_of_the_day():
 def test_a_model_for_all_seasons_comes_within_nights_and_within_the_limit(
     tmp_path, cds, gnss, clock, monkeypatch, no_report
 ):
-    monkeypatch.setattr(earlier_year, "_MONTH_ORDER", earlier_year._MONTH_ORDER[:4])  # for speed
+    monkeypatch.setattr(earlier_year, "_MONTH_ORDER", earlier_year._MONTH_ORDER[:4])  # these two for speed
+    monkeypatch.setattr(earlier_year, "days_of", lambda month: days_of(month)[:12])
     gnss.files |= archives(SEASONS)
     path, out = recipe(tmp_path, gnss), tmp_path / "out"
 
@@ -91,15 +93,15 @@ def test_a_model_for_all_seasons_comes_within_nights_and_within_the_limit(
         cds.submitted.clear()
         status = main(["build", str(path)])
         clock.advance(1)
-        assert sum(len(request["day"]) * len(request["time"]) for request in cds.submitted) <= 100
+        assert sum(len(request["day"]) * len(request["time"]) for request in cds.submitted) <= 40
         return status, sum(request["year"] == ["2023"] for request in cds.submitted)
 
-    assert night() == (0, 23)  # the product's own 7 hours come first
+    assert night() == (0, 8)  # the product's own 7 hours come first
     assert not AccuracyModel.load(out / "calibration/mean.nc").seen_every_season
     cds.era5.holes = {sample_hours(SEASONS[1])[-1, 0]}
-    assert night() == (75, 24)
+    assert night() == (75, 9)
     cds.era5.holes = set()
-    assert night() == (0, 17)
+    assert night() == (0, 8)
     next(out.glob(".accuracy/earlier-year-*/2023/*.nc")).write_bytes(b"")
     cache.trim(0)
     assert [night() for _ in range(3)] == [(75, 0), (0, 1), (0, 0)]
