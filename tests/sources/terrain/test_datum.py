@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import tmgrid
 from tests.reliefs import grid_of, heights, relief, sampled_tif, write_hgt, write_tif
 from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.storage.files import read_json
 
 GRID = grid_of(100.25, 100.75, 30.25, 30.75, 0.25)
 ABOVE_GEOID = {"geoid": 1000, "ellipsoid": 1030}
@@ -177,7 +178,7 @@ def test_a_product_of_the_first_release_is_refused_only_if_its_heights_are_wrong
         tmgrid.build_products(recipe := recipe_in(tmp_path))
     record = tmp_path / "out/0p50/.records/terrain.json"
     settings = {"source": "files", "paths": [str(path)]}
-    record.write_text(json.dumps({"settings": settings, "files": json.loads(record.read_text())["files"]}))
+    record.write_text(json.dumps({"settings": settings, "files": read_json(record)["files"]}))
     if case == "gone":
         path.unlink()
     if case == "misread":
