@@ -4,6 +4,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from tmgrid.core.grid import parse_step
 from tmgrid.api.maps import draw_map
 from tmgrid.cli.table_options import add_table_arguments, table_options
 
@@ -18,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     when = parser.add_mutually_exclusive_group()
     when.add_argument("--time", help="a step in UTC, such as 2020-07-01T12:00 (default: the latest)")
     when.add_argument("--month", help="the mean of a month, such as 2020-07")
-    add("--resolution", type=float, metavar="DEGREES", help="which grid (default: the finest)")
+    add("--resolution", type=parse_step, metavar="DEGREES", help="which grid (default: the finest)")
     add("--overlay", action="append", default=[], metavar="FILE", help="GeoJSON, shapefile or GeoPackage; repeatable")
     add("--clip", action="store_true", help="show only what lies inside the overlay's polygons")
     add("--stations", metavar="TABLE", help="mark these: a table with lat, lon and perhaps station")

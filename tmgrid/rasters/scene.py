@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 Datum = Literal["geoid", "ellipsoid"]
 WINDOW_PIXELS = 1_000_000
-_REMEMBERED_BYTES = 160 * 2**20  # of windows, which each date needs again
+_REMEMBERED_PIXELS = 12_000_000  # a scene of no more is read only once, however many dates there are
 _LOWEST, _HIGHEST = -550.0, 9000.0  # m; beyond them lie only the sea floor and undeclared voids
 _STEEPEST = 80.0  # degrees; nearer the horizon, the Earth's curvature spoils a projection
 
@@ -57,7 +57,6 @@ class Scene:
         self.dem, self.datum, self._incidence = dem, _settled_datum(dem, datum), incidence
         self.is_slant = incidence is not None
         self._remembered: dict[int, Window] = {}
-        self._room = _REMEMBERED_BYTES
 
     def _position(self, rows: slice) -> list[np.ndarray]:
         if self.dem.georeference:
@@ -92,7 +91,6 @@ class Scene:
         length = max(1, WINDOW_PIXELS // columns)
         for first in range(0, rows, length):
             window = self._remembered.get(first) or self._read(slice(first, min(first + length, rows)))
-            if first not in self._remembered and self._room > 0:
+            if rows * columns <= _REMEMBERED_PIXELS:
                 self._remembered[first] = window
-                self._room -= sum(each.nbytes for each in (*window.places, window.slant_factor) if each is not None)
             yield window
