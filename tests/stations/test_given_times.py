@@ -8,12 +8,13 @@ import pytest
 
 import tmgrid
 from tests.products import put
-from tests.synthetic import hours, weather, write_recipe
+from tests.synthetic import LEVELS, hours, weather, write_recipe
 from tmgrid.cli import main
 from tmgrid.core.errors import InputError, RecipeError
 from tmgrid.core.period import now
 from tmgrid.core.recipe import load_build_recipe
 from tmgrid.core.variables import describe
+from tmgrid.sources.weather.levels import level_error
 from tmgrid.storage.forecast_errors import forecast_error
 
 PLACE = {"station": "A", "lat": 30.2, "lon": 105.3, "height": 400.0}
@@ -109,3 +110,13 @@ def test_the_commands_take_a_products_folder(forecast, tmp_path):
     for arguments in ["points", folder, table], ["pwv", table, "--recipe", folder]:
         assert main([*arguments, "-o", output]) == 0
         assert pd.read_csv(output).loc[0, ["status", "method"]].tolist() == [-1, "carried"]
+
+
+def test_few_levels_add_to_the_error_of_water_vapour(recipe):
+    row = pd.DataFrame([PLACE | {"time": "2020-01-01 19:00", "ztd": 2.35}])
+    row["ps"] = tmgrid.points(recipe, row)["ps"]
+    water = tmgrid.pwv(row, recipe=recipe, ztd_sigma=0, ps_sigma=0).iloc[0]
+    tm_sigma = np.hypot(1.6, 60 * level_error(LEVELS))
+    assert tm_sigma > 1.63 and water["pwv_sigma"] == pytest.approx(
+        0.984 * water["pwv"] * tm_sigma / water["tm"], abs=0.001
+    )

@@ -4,9 +4,9 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from tmgrid.core.grid import parse_step
 from tmgrid.api.maps import draw_map
 from tmgrid.cli.table_options import add_table_arguments, table_options
+from tmgrid.core.grid import parse_step
 
 log = logging.getLogger(__name__)
 

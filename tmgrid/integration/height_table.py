@@ -19,6 +19,7 @@ RUNG = 25.0  # m
 _LOWEST, _HIGHEST = -5000.0, 100_000.0  # m; beyond any weather model's reach
 _NO_RUNG = np.iinfo(np.int16).max
 _RIM = 9e-5  # degrees beyond the weather's edge that still count as on it
+_BESIDE_POLES = (-89.9998, 89.9998)  # a pole has one value, but a meridian's own holds up to here
 _ENTRIES_AT_ONCE = 300_000
 
 
@@ -148,7 +149,7 @@ class HeightTable:
 
     def __init__(self, lat: np.ndarray, lon: np.ndarray, windows: Iterable[Places]) -> None:
         meridians = np.unique(np.round(lon.astype(float), 6) % 360)
-        self._lat = _whole_axis(lat.astype(float), -90, 90)
+        self._lat = np.union1d(_whole_axis(lat.astype(float), -90, 90), _BESIDE_POLES)
         self._lon = _whole_axis(meridians, meridians[0], meridians[0] + 360)
         lowest, highest = self._survey(windows)
         rows, columns = np.nonzero(highest)

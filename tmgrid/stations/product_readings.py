@@ -18,6 +18,7 @@ from tmgrid.stations.series import Reason, station_series
 from tmgrid.storage.forecast_errors import forecast_error
 
 LONGEST_STEP = np.timedelta64(6, "h")  # of a product that is still interpolated
+_TM_PER_LEVEL_ERROR = 60.0  # K per m, assumed: 13 levels cost about 6 mm of ZTD and 0.35 K of Tm
 _VALUES_AT_ONCE = 2_000_000
 
 
@@ -84,7 +85,8 @@ def added_errors(recipe: BuildRecipe, fields: dict[str, np.ndarray]) -> dict[str
     """The RMS errors of Tm in K and of pressure in hPa, beyond those of ERA5 integrated at the place itself."""
     store = next(iter(finest_first(recipe).values()), None)
     of_forecast = {name: forecast_error(store, name, fields["lead"]) for name in ("tm", "ps")}
+    of_levels = _TM_PER_LEVEL_ERROR * np.nan_to_num(fields["level_error"])  # older days do not record it
     return {
-        "tm_error": np.hypot(fields["tm_carry_error"], of_forecast["tm"]),
+        "tm_error": np.sqrt(fields["tm_carry_error"] ** 2 + of_forecast["tm"] ** 2 + of_levels**2),
         "ps_error": np.hypot(pressure_error(fields["carried"]), of_forecast["ps"]),
     }
