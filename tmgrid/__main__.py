@@ -1,6 +1,5 @@
 """The `tmgrid` program, with the process-wide tuning that a program may do and a library should not."""
 
-import ctypes
 import gc
 import os
 import sys
@@ -9,15 +8,7 @@ from contextlib import suppress
 from tmgrid.cli import main
 from tmgrid.core.cache_folder import cache_dir
 from tmgrid.core.errors import TmgridError
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
-
-
-def _reuse_freed_memory() -> None:
-    """Stop glibc from returning each chunk's buffer to the system, only to fault its pages in again for the next."""
-    if "CS_GNU_LIBC_VERSION" in getattr(os, "confstr_names", {}) and hasattr(library := ctypes.CDLL(None), "mallopt"):
-        for option, value in (_MMAP_THRESHOLD, 32 * 2**20), (_TRIM_THRESHOLD, 512 * 2**20), (_ARENA_MAX, 1):
-            library.mallopt(option, value)
+from tmgrid.core.memory import reuse_freed_memory
 
 
 def _house_matplotlib() -> None:
@@ -29,7 +20,7 @@ def _house_matplotlib() -> None:
 
 def program() -> None:
     _house_matplotlib()
-    _reuse_freed_memory()
+    reuse_freed_memory()
     gc.set_threshold(50_000)  # the libraries make millions of objects as they load, and none is garbage
     status = main()
     gc.freeze()  # nor need they be searched on the way out

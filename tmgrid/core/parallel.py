@@ -42,9 +42,9 @@ def computed(lazy: Any) -> Any:
     return lazy.compute(scheduler=scheduler()) if dask.is_dask_collection(lazy) else lazy
 
 
-def run_all(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
-    """The tasks' results, in order."""
-    if len(tasks) < 2 or _is_serial():
+def run_all(tasks: Sequence[Callable[[], Result]], *, are_large: bool = False) -> list[Result]:
+    """The tasks' results, in order. Large tasks run one at a time, to save memory, and may use the threads."""
+    if len(tasks) < 2 or are_large or _is_serial():
         return [task() for task in tasks]
     failures: list[Exception] = []
 

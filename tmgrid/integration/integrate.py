@@ -14,6 +14,7 @@ import xarray as xr
 from dask.highlevelgraph import HighLevelGraph
 
 from tmgrid.core.errors import InputError
+from tmgrid.core.memory import return_freed_memory
 from tmgrid.core.parallel import scheduler
 from tmgrid.core.variables import ORIGIN, QUANTITIES, SCREEN_LEVEL
 from tmgrid.integration.probes import Probes, Tile, probes_for
@@ -169,7 +170,8 @@ def _set_aside(values: np.ndarray, scratch: Path) -> dask.array.Array:
 
 def integrate_now(cube: xr.Dataset, targets: Targets, scratch: Path | None = None) -> xr.DataArray:
     """The same values, computed. Given a folder, more than fit in memory are made band by band and wait there."""
-    bands = math.ceil(cube.sizes["time"] * targets.size * RESULT.itemsize / TILE_BYTES)
+    probes_each = 4 if targets.size > 2 * cube.sizes["lat"] * cube.sizes["lon"] else 1  # when finer than the weather
+    bands = math.ceil(cube.sizes["time"] * targets.size * RESULT.itemsize * (1 + probes_each) / 2 / TILE_BYTES)
     if bands < 2 or scratch is None:
         return _labelled(cube, _in_memory(cube, targets))
     pieces = defaultdict(list)
@@ -179,4 +181,5 @@ def integrate_now(cube: xr.Dataset, targets: Targets, scratch: Path | None = Non
             if span.stop > span.start:
                 pieces[name].append(_set_aside(values[..., span], scratch))
         del values  # before the next band's are made
+    return_freed_memory()
     return _labelled(cube, dask.array.concatenate([piece for name in targets.spans for piece in pieces[name]], axis=2))

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from tmgrid.core import period as clock
+from tmgrid.core.memory import return_freed_memory
 from tmgrid.core.origin import rank_of
 from tmgrid.core.parallel import computed, run_all
 from tmgrid.core.period import DAY
@@ -158,6 +159,9 @@ class DayInStore:
                 checksums[name] += of_tiles
             if window == self._stored.whole:
                 self._whole_day = self._to_be.labelled(self._slots, values)
+            else:
+                del values
+                return_freed_memory()
         record = self._record | self._to_be.day_record(self._day, checksums)
         record |= {"models": models, "sources": _sources(self._record, self._new)}
         errors, files = scorer.finish(record.get("forecast_errors", {}))

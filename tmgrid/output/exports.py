@@ -19,6 +19,7 @@ from tmgrid.output.means import daily_mean, monthly_mean, read_mean
 from tmgrid.output.product import Product
 from tmgrid.storage.quick_netcdf import write_quickly
 from tmgrid.storage.records import digest
+from tmgrid.storage.store import Store
 
 MAPPED = ("tm", "ztd", "pwv")
 _LOADED_AT_ONCE = 200 * 2**20  # bytes; a larger day is read a variable at a time
@@ -48,15 +49,19 @@ def _daily_mean(product: Product, day: np.datetime64) -> Export:
     return export._replace(write=lambda steps, path: write_quickly(daily_mean(steps, product.store.axis.step), path))
 
 
+def _is_large(store: Store) -> bool:
+    return bool(store.height.nbytes * len(store.variables) * (DAY // store.axis.step) > _LOADED_AT_ONCE)
+
+
 def _read_steps(product: Product, times: np.ndarray) -> xr.Dataset:
     days = [product.store.day(day).sel(time=steps.astype("M8[ns]")) for day, steps in by_day(times).items()]
     steps = product.for_export(xr.concat(days, "time", data_vars="minimal", coords="minimal", compat="override"))
-    return computed(steps) if steps.nbytes < _LOADED_AT_ONCE else steps
+    return steps if _is_large(product.store) or steps.nbytes > _LOADED_AT_ONCE else computed(steps)
 
 
 def _read_day(product: Product, day: np.datetime64) -> xr.Dataset:
     steps = product.for_export(product.store.day(day))
-    return computed(steps) if steps.nbytes < _LOADED_AT_ONCE else steps
+    return steps if _is_large(product.store) else computed(steps)
 
 
 def day_batch(product: Product, day: np.datetime64, revision: str, newest: np.datetime64) -> Batch:
@@ -139,7 +144,7 @@ class Exporter:
         # Going through the days of every month would make a night as slow as the product is old.
         if made.get(CHECKED) == signature and all(map(self._folder.has, made.keys() - {CHECKED})):
             return
-        run_all([partial(self._folder.refresh, self._day(day), made) for day in days])
+        run_all([partial(self._folder.refresh, self._day(day), made) for day in days], are_large=_is_large(self._store))
         self._folder.refresh(self._month(month, days), made)
         made[CHECKED] = signature
         self._records.save(month, self._product.layout.work)

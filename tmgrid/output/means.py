@@ -80,7 +80,7 @@ def daily_mean(day: xr.Dataset, step: np.timedelta64) -> xr.Dataset:
         return _AVERAGES[describe(name).average](values if has_value.all() else values[has_value]), has_value.sum()
 
     names, times = [*gridded_names(day), *ORIGIN], day["time"].values[held].astype("M8[m]")
-    averages, counts = zip(*run_all([partial(average, name) for name in names]))
+    averages, counts = zip(*run_all([partial(average, name) for name in names], are_large=bool(day.chunks)))
     period, covered = _Period(day_of(times[0]), day_of(times[0]) + DAY), _Period(times[0], times[-1] + step)
     return _mean_in(period, covered, step, day, dict(zip(names, averages)), dict(zip(names, counts)))
 

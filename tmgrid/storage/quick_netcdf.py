@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from tmgrid.core.errors import DamagedProductError
-from tmgrid.core.parallel import run_all, thread_count
+from tmgrid.core.parallel import run_all
 from tmgrid.storage.hdf5_chunks import deflate_chunks
 from tmgrid.storage.metadata import TIME_ENCODING, check_format, encode_times, with_cf
 from tmgrid.storage.netcdf import NETCDF_LOCK, NetcdfVariable, is_text, steps_in_chunk, write_by_library
@@ -78,12 +78,12 @@ def _deflated(grids: Any) -> dict[int, bytes]:
 
 
 def write_quickly(dataset: xr.Dataset, path: Path) -> None:
-    """Write a new CF file. Its float32 grids, which may be lazy, are compressed a few at a time on all threads."""
+    """Write a new CF file. Its float32 grids are compressed on all threads or, if they are lazy, one at a time."""
     dataset = with_cf(dataset)
     variables = {str(name): _encoded(str(name), variable) for name, variable in dataset.variables.items()}
     numbers = {name: each.values for name, each in variables.items() if not is_text(each.values)}
     grids = [name for name, values in numbers.items() if values.ndim == 3]
-    at_once = thread_count() if dataset.chunks else len(numbers)
+    at_once = 1 if dataset.chunks else len(numbers)
     path.parent.mkdir(parents=True, exist_ok=True)
     skeleton = _skeleton(variables, dataset.attrs, path)
     with _opened(path, skeleton, in_memory=not dataset.chunks) as content, h5py.File(content, "r+") as file:

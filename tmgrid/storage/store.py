@@ -20,6 +20,7 @@ from isal.isal_zlib import crc32
 from tmgrid.core import period as clock
 from tmgrid.core.errors import DamagedProductError
 from tmgrid.core.origin import rank
+from tmgrid.core.parallel import run_all
 from tmgrid.core.period import MAX_STEPS, day_of
 from tmgrid.core.time_axis import TimeAxis, distinct
 from tmgrid.core.variables import COLUMN, GRIDDED, ORIGIN, QUANTITIES
@@ -238,8 +239,11 @@ class Store:
         """A day's values (step, lat, lon), for the steps of `day_slice`."""
         window, steps = window or self.whole, self.day_slice(day)
         out = np.empty((steps.stop - steps.start, *self.height[window].shape), np.float32)
-        for number, tile in self.tiles(window).items():
+
+        def fill(number: int, tile: Window) -> None:
             out[tile.within(window)] = self._read_tile(name, day, number, tile)
+
+        run_all([partial(fill, number, tile) for number, tile in self.tiles(window).items()])
         return out
 
     def read_nodes(self, name: str, day: np.datetime64, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
