@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +14,7 @@ import xarray as xr
 
 from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.layout import Layout
-from tmgrid.core.parallel import computed
+from tmgrid.core.parallel import computed, serially
 from tmgrid.core.period import DAY, day_of
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.integration.runs import integrate_files
@@ -32,6 +33,7 @@ from tmgrid.storage.files import file_checksum
 from tmgrid.storage.records import Records
 
 _STATIONS = "stations"
+_WORTH_THREADS = 4 * 2**20  # bytes of a day's values
 
 
 def _nodes(product: Product) -> xr.DataArray:
@@ -123,6 +125,7 @@ def run_job(setup: JobSetup, days: Sequence[DayPlan]) -> StagedJob:
     scratch = new_stage(setup.layout)
     files = dict.fromkeys(each.file for day in days for each in day.files)
     values, faults = integrate_files(files, np.concatenate([day.times for day in days]), setup.targets, scratch)
-    staged = [_stage_day(setup, day, values, faults, stage) for day in days]
+    with serially() if setup.day_bytes < _WORTH_THREADS else nullcontext():
+        staged = [_stage_day(setup, day, values, faults, stage) for day in days]
     shutil.rmtree(scratch)
     return StagedJob(stage, staged)
