@@ -9,15 +9,33 @@ from pathlib import Path
 
 import pytest
 
+import tmgrid
 from tests.standins import serve_files
+from tmgrid.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-SERVICES = "CDS", "ARCO", "IGRA", "WYOMING", "SRTM15", "GEOID", "GPT3", "NGL"
+SERVICES = "CDS", "ARCO", "GFS", "NOMADS", "IFS", "IGRA", "WYOMING", "SRTM15", "GEOID", "GPT3", "NGL"
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def examples(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return [block for block in BLOCK.findall(page.read_text("utf-8")) if block[0] in ("sh", "python")]
+
+
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def links(page):
+    """The file and the anchor of each link or picture within the project."""
+    found = re.findall(r'(?:\]\(|src=")(?!http)([^)"#]*)#?([^)"]*)', prose(page))
+    return [((page.parent / target).resolve() if target else page, anchor) for target, anchor in found]
 
 
 def run(language, code, folder):
@@ -48,9 +66,32 @@ def test_examples_run(demo, tmp_path, page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        linked = page.parent / target if target else page
-        assert linked.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+    assert len(set(anchors(page))) == len(anchors(page)), "two headings share an anchor"
+    for target, anchor in links(page):
+        assert target.exists(), target
+        assert not anchor or anchor in anchors(target), f"{target.name}#{anchor}"
+
+
+def test_pages_named_in_code_and_recipes_exist():
+    for pattern in (
+        "tmgrid/**/*.py",
+        "tmgrid/**/*.md",
+        "scripts/*.py",
+        "benchmarks/*.py",
+        "recipes/*",
+        "matlab/*",
+        "*.cff",
+    ):
+        for source in ROOT.glob(pattern):
+            for name in re.findall(r"docs/[\w-]+\.md", source.read_text("utf-8")):
+                assert (ROOT / name).exists(), f"{source} names {name}"
+
+
+def test_the_api_page_has_every_function_and_command():
+    named = set(re.findall(r"`(?:tmgrid\.)?(\w+)", prose(ROOT / "docs/api.md")))
+    assert {*tmgrid.__all__, *COMMANDS} <= named
+
+
+def test_the_changelog_and_the_citation_have_this_version():
+    assert tmgrid.__version__.replace(".", "") in anchors(ROOT / "CHANGELOG.md")
+    assert f"\nversion: {tmgrid.__version__}\n" in (ROOT / "CITATION.cff").read_text()
