@@ -8,7 +8,19 @@ from pathlib import Path
 
 from benchmarks.harness import Case, measure
 
-AREAS = ("nightly", "build", "peers", "terrain", "maps", "soundings", "tm_models", "accuracy", "stations", "raster")
+AREAS = (
+    "nightly",
+    "forecast",
+    "build",
+    "peers",
+    "terrain",
+    "maps",
+    "soundings",
+    "tm_models",
+    "accuracy",
+    "stations",
+    "raster",
+)
 
 
 def _row(case: Case) -> str:

@@ -132,6 +132,32 @@ def test_hourly_builds_download_only_a_new_run(tmp_path, gfs, nomads, clock):
     assert len(list(cache.cache_dir().rglob("*.grib2"))) == 7 + 16  # the old run's later steps have gone
 
 
+def test_an_hourly_build_with_nothing_new_makes_at_most_five_requests(tmp_path, gfs, nomads, cds, clock):
+    cds.era5.delay = 123 * HOUR  # so that it is asked for a step that it does not have yet
+    path = recipe(tmp_path, weather={"source": "cds"}, start="2024-03-15", step="6h")
+    assert build(path) == 0
+    clock.advance(2 / 24)
+    for server in gfs, nomads, cds:
+        server.requests.clear()
+    assert build(path) == 0 and gfs.requests and cds.requests
+    assert len(gfs.requests + nomads.requests + cds.requests) <= 5
+
+
+def test_final_data_are_asked_about_once_a_day(tmp_path, gfs, cds, clock):
+    path = recipe(tmp_path, weather={"source": "cds"}, start="2024-01-31", end="2024-01-31", step="1d")
+    for days, jobs in (0, 1), (0, 2), (0.1, 2), (1, 3):
+        clock.advance(days)
+        assert build(path) == 0 and len(cds.submitted) == jobs
+    assert not gfs.requests and "NOAA" not in stored(tmp_path).attribution
+
+
+def test_a_mirrors_password_reaches_no_output(tmp_path, gfs, capsys):
+    gfs.fail(503, times=4)
+    path = recipe(tmp_path, step="1d", forecast={"url": gfs.url.replace("//", "//me:secret@")})
+    assert build(path) == 75 and leads(tmp_path) == [6] and "secret" not in capsys.readouterr().err
+    assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "out").rglob("*") if file.is_file())
+
+
 @pytest.mark.parametrize("lead", [3, 15])
 def test_a_half_published_run_waits(tmp_path, gfs, lead):
     gfs.runs.absent = {(RUN, lead)}

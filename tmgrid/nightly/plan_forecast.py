@@ -157,7 +157,6 @@ def plan_forecast(recipe: BuildRecipe, built: Built, plan: Plan, deadline: Deadl
     plan.first = times[0] if len(times) else plan.first
     if not len(wanted := forecast.wanted(built, times)):
         return forecast
-    plan.credit = "\n".join(filter(None, [plan.credit, source.attribution]))
     if len(wanted := wanted[wanted > plan.weather_end]):
         top = min(forecast.newest_run, latest_start(wanted[-1]))
         forecast = replace(forecast, newest_run=_newest_run(source, built, top, plan, deadline))

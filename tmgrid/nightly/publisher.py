@@ -51,6 +51,17 @@ class Publisher:
     def built(self) -> Built:
         return dataclasses.replace(self._built, stores=[product.store for product in self.products])
 
+    def credit(self, line: str) -> None:
+        """Name one more source, from the next commit on."""
+        for number, product in enumerate(self.products):
+            lines = product.store.attrs["attribution"].splitlines()
+            if line not in lines:
+                attrs = product.store.attrs | {"attribution": "\n".join([*lines, line])}
+                self.products[number] = dataclasses.replace(
+                    product, store=dataclasses.replace(product.store, attrs=attrs)
+                )
+                self._frames.clear()
+
     def _stage_index(self, store: Store, folder: Path) -> None:
         """Write what makes the store show its changed days. Most commits of a run share their metadata."""
         files, frame = store.origin_files(), (store.path, store.axis, store.variables)

@@ -172,6 +172,7 @@ class Run:
         assert self._forecast
         self._expected = distinct(self._expected, times)
         if days := self._forecast.days(publisher.built, times):
+            publisher.credit(self._forecast.source.attribution)
             cache_size = self._recipe.cache.max_size
             supply = ForecastSupply(self._forecast, publisher.built, self._outcome, self._deadline, cache_size)
             self._dispatch(publisher, days, supply, options)

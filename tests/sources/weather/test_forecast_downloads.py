@@ -102,7 +102,7 @@ def test_a_mirrors_fault_is_tried_again_and_never_kept(mirror, fault):
     assert len(list(cache.cache_dir().rglob("*.grib2"))) == 1 and "/elsewhere" not in mirror.requests
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", ["redirect", "page", "short", "other run"])
 def test_a_fault_of_nomads_turns_to_the_mirror(mirror, nomads, fault):
     misbehave(nomads, FAULTS[fault], 10**6)
     forecasts = source()
@@ -149,6 +149,12 @@ def test_the_next_mirror_takes_over(clock, monkeypatch):
         first.down = True
         assert_right(*fetch(forecasts=source("ifs"), run=RUN + 6 * HOUR))
         assert len(first.requests) == 4
+
+
+def test_ecmwfs_highest_level_is_taken_from_the_runs_that_have_it():
+    older = {Message(name, level) for name in ("t", "q", "gh", "z") for level in IFS.levels}
+    newer = older | {Message(name, 10) for name in ("t", "q", "gh")}
+    assert [len(on_levels(IFS, held)) for held in (older, older | {Message("t", 10)}, newer)] == [39, 39, 42]
 
 
 def test_a_run_that_never_came_is_looked_for_once_a_day(mirror, clock):

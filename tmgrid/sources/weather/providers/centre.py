@@ -56,6 +56,7 @@ class Centre:
     at_surface: tuple[Message, ...]  # taken if they are there
     addresses: Callable[[Step], list[Address]]  # where a step may be
     parse_index: Callable[[str], dict[Message, Span]]  # raises ValueError
+    later_levels: tuple[int, ...] = ()  # hPa; taken from the runs that have them
 
 
 def latest_start(time: Any) -> Any:

@@ -43,4 +43,5 @@ IFS = Centre(
     at_surface=tuple(map(Message, ("2t", "2d", "sp", "z", "tcwv"))),
     addresses=_addresses,
     parse_index=_parse_index,
+    later_levels=(10,),
 )

@@ -57,6 +57,9 @@ def on_levels(centre: Centre, held: set[Message]) -> list[Message]:
     for message in needed:
         if message not in held:
             raise LookupError(f"lacks {message}")
+    for level in centre.later_levels:
+        if held.issuperset(more := [Message(name, level) for name in ("t", "q", height)]):
+            needed += more
     return needed
 
 
