@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from tmgrid.sources.weather.field import (
     model_levels_error,
     projected_grid_error,
 )
+from tmgrid.sources.weather.formats.complex_packing import first_values
 from tmgrid.sources.weather.formats.grib_header import Header, header_of
 from tmgrid.sources.weather.model_levels import coefficients_of, nominal_pressures
 
@@ -53,6 +54,7 @@ _PARAMETER_KEYS = {
         "scaleFactorOfFirstFixedSurface",
         "scaledValueOfFirstFixedSurface",
         "productDefinitionTemplateNumber",
+        "tablesVersion",
     ),
 }
 _RUN_KEYS = ("dataDate", "dataTime", "generatingProcessIdentifier")
@@ -154,9 +156,15 @@ def _place(message: Any) -> _Place:
     return start, eccodes.codes_get_message_size(message), 0, 0
 
 
+@cache
+def _known_parameters(names: frozenset[tuple[str, str]]) -> dict[tuple[int, ...], _Parameter | None]:
+    """Kept from file to file, since a forecast has a file for each step, in which no parameter comes twice."""
+    return {}
+
+
 def _described(local: Path, name: str, names: Mapping[str, str]) -> Iterator[tuple[Any, _Parameter, Header]]:
     """The messages that are of use."""
-    parameters: dict[tuple[int, ...], _Parameter | None] = {}
+    parameters = _known_parameters(frozenset(names.items()))
     headers: dict[tuple[object, ...], Header] = {}
     for message in _messages(local, name):
         number = partial(eccodes.codes_get_long, message)
@@ -221,7 +229,10 @@ def scan(path: Path, local: Path, name: str, names: Mapping[str, str]) -> list[F
     return [_field(path, kind, scale, grids[grid], steps) for (kind, scale, grid, *_), steps in found.items()]
 
 
-def _decode(content: bytes) -> np.ndarray:
+def decode(content: bytes, points: int, count: int) -> np.ndarray:
+    """At least the first `count` of a message's values, with NaN for gaps."""
+    if (values := first_values(content, points, count)) is not None:
+        return values
     message = eccodes.codes_new_from_message(content)
     try:
         eccodes.codes_set_double(message, "missingValue", _MISSING)
@@ -249,11 +260,13 @@ def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows
         raise DamagedFileError(f"{field.name}: the file is truncated")
     out = np.empty((len(places), rows.stop - rows.start, columns.stop - columns.start), np.float32)
     _unpack_plain(np.asarray(content), places, len(field.lon), rows.start, columns.start, out)
-    shape = len(field.lat), len(field.lon)
+    width, points = len(field.lon), len(field.lat) * len(field.lon)
+    count = points if field.address.columns_first else rows.stop * width
     for number in np.flatnonzero(places["scale"] == 0):
         start, length, *_ = places[number]
-        values = _decode(content[start : start + length].tobytes()) if length else np.full(shape, np.inf)
-        out[number] = values.reshape(shape, order="F" if field.address.columns_first else "C")[rows, columns]
+        values = decode(content[start : start + length].tobytes(), points, count) if length else np.full(points, np.inf)
+        grid = values.reshape(width, -1).T if field.address.columns_first else values.reshape(-1, width)
+        out[number] = grid[rows, columns]
     out = out.reshape(len(times), len(levels), *out.shape[1:])
     out[(places["length"] == 0).reshape(out.shape[:2]).any(axis=1)] = np.nan  # or it might pass for masked ground
     return out

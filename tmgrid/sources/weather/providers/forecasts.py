@@ -188,6 +188,6 @@ class Forecasts:
                 self._download(run, times, deadline, in_use)
             held = self.files.of_run(run, hours, or_bare=True)
             steps = {held[lead]: Step(run, lead) for hour in hours for lead in sorted(_giving(hour, held))}
-            return [RunFile(path, steps[path], self.centre.model) for path in self.files.use(list(steps))]
+            return [self.files.opened(path, steps[path]) for path in self.files.use(list(steps))]
         finally:
             self.files.release(in_use)

@@ -9,6 +9,7 @@ import eccodes
 import numpy as np
 
 from tmgrid.sources.download import UnsoundReplyError
+from tmgrid.sources.weather.formats.grib import decode
 from tmgrid.sources.weather.providers.centre import Message, Step
 from tmgrid.sources.weather.providers.holdings import Box, Crop
 
@@ -62,17 +63,6 @@ def _crop_of(handle: Any, box: Box) -> Crop:
     return crop
 
 
-def listed(content: bytes, step: Step, box: Box) -> set[Message]:
-    """What a reply holds, all of which must be of this step. Its values are not unpacked."""
-    found = set[Message]()
-    for message in split(content):
-        with _opened(message) as handle:
-            if not found:
-                _crop_of(handle, box)
-            found.add(_identify(handle, step))
-    return found
-
-
 def cropped(content: bytes, wanted: Message, step: Step, box: Box) -> bytes:
     """One message, cut to the box and packed in 16 bits, as ERA5 is. So the globe is unpacked only once."""
     if len(split(content)) > 1:
@@ -81,10 +71,10 @@ def cropped(content: bytes, wanted: Message, step: Step, box: Box) -> bytes:
         if _identify(handle, step) != wanted:
             raise UnsoundReplyError("the index does not describe the file")
         crop = _crop_of(handle, box)
-        eccodes.codes_set_double(handle, "missingValue", 1e30)
-        globe = eccodes.codes_get_values(handle).reshape(-1, eccodes.codes_get_long(handle, "Ni"))
-        values = globe[np.ix_(crop.rows, crop.columns)]
-        if not (np.abs(values) < 1e20).all():
+        width, points = (eccodes.codes_get_long(handle, key) for key in ("Ni", "numberOfDataPoints"))
+        rows = decode(content, points, width * (int(crop.rows.max()) + 1)).reshape(-1, width)
+        values = rows[np.ix_(crop.rows, crop.columns)]
+        if not np.isfinite(values).all():
             raise UnsoundReplyError(f"{wanted} has gaps in the region")
         return _repacked(handle, crop, values)
 

@@ -1,6 +1,8 @@
 """The forecast steps that the cache holds for one box: a file each, named by its time and its lead."""
 
+import dataclasses
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from tmgrid.core.origin import WeatherModel
 from tmgrid.core.period import MINUTE, day_of
 from tmgrid.sources import cache
+from tmgrid.sources.weather.field import Field
 from tmgrid.sources.weather.files import WeatherFile
 from tmgrid.sources.weather.providers.centre import THREE_HOURS, Step, leads_around
 from tmgrid.sources.weather.providers.holdings import HOUR, Box, FilesInUse
@@ -19,8 +22,8 @@ _NAME = re.compile(rf"(\d{{4}}-\d\d-\d\dT\d\d)_lead(\d{{3}})({BARE})?\.grib2")
 class RunFile(WeatherFile):
     """A step of a run that tmgrid downloaded."""
 
-    def __init__(self, path: Path, step: Step, model: WeatherModel) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, step: Step, model: WeatherModel, fields: list[Field] | None) -> None:
+        super().__init__(path, fields=fields)
         self.step, self.model = step, model
 
 
@@ -28,6 +31,7 @@ class RunFiles(FilesInUse):
     def __init__(self, model: WeatherModel, box: Box) -> None:
         super().__init__()
         self._model, self._folder = model, f"forecasts/{model.name.lower()}/{box.label}"
+        self._scanned: dict[Path, list[Field]] = {}  # what checking a download has found already
 
     def _path(self, step: Step, *, bare: bool) -> Path:
         return cache.cache_path(f"{self._folder}/{step.time.astype('M8[h]')}_lead{step.lead:03}{BARE * bare}.grib2")
@@ -46,10 +50,19 @@ class RunFiles(FilesInUse):
                 held[lead] = path
         return held
 
-    def add(self, step: Step, content: bytes, *, bare: bool = False) -> Path:
+    def add(
+        self, step: Step, content: bytes, *, bare: bool = False, check: Callable[[Path], list[Field]] | None = None
+    ) -> Path:
         with cache.staging() as partial:
             partial.write_bytes(content)
-            return self.admit(partial, self._path(step, bare=bare))
+            fields = check(partial) if check else []
+            path = self.admit(partial, self._path(step, bare=bare))
+            if fields and not partial.exists():  # or else another run's copy has stayed
+                self._scanned[path] = [dataclasses.replace(field, path=path) for field in fields]
+            return path
+
+    def opened(self, path: Path, step: Step) -> RunFile:
+        return RunFile(path, step, self._model, self._scanned.pop(path, None))
 
     def _listing(self) -> dict[Path, Step]:
         steps = {}
@@ -62,7 +75,7 @@ class RunFiles(FilesInUse):
     def cached(self, days: np.ndarray) -> list[RunFile]:
         """Without the network, the files that there are for some days."""
         paths = {step: path for path, step in self._listing().items() if serves(step, days) and cache.is_download(path)}
-        return [RunFile(path, step, self._model) for step, path in paths.items()]
+        return [self.opened(path, step) for step, path in paths.items()]
 
     def drop_superseded(self, steps: list[Step]) -> None:
         """Remove older runs' files for the times of these steps, but for the first, which ends the run before."""

@@ -5,10 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from tmgrid.core.addresses import without_secrets
-from tmgrid.core.errors import TryLaterError
+from tmgrid.core.errors import InputError, TryLaterError
 from tmgrid.sources import cache, download
-from tmgrid.sources.download import Deadline, NotFoundError
+from tmgrid.sources.download import Deadline, NotFoundError, UnsoundReplyError
+from tmgrid.sources.weather.field import Field
+from tmgrid.sources.weather.files import scan_file
 from tmgrid.sources.weather.providers import messages
 from tmgrid.sources.weather.providers.centre import Centre, Message, Step
 from tmgrid.sources.weather.providers.holdings import Box
@@ -31,19 +35,33 @@ class StepDownloads:
         self._surface_fails = False
         self.received = 0  # bytes
 
+    def _checked_fields(self, path: Path, step: Step) -> list[Field]:
+        """Of a step that was cropped for us. Its values are not unpacked until it is integrated."""
+        try:
+            fields = scan_file(path)
+        except InputError:
+            raise UnsoundReplyError("the reply is damaged") from None
+        for field in fields:
+            if (field.times != step.time).any() or (np.nan_to_num(field.lead) != step.lead).any():
+                raise UnsoundReplyError("the reply holds another run or step")
+            if min(len(field.lat), len(field.lon)) < 2 or not self._box.crop(field.lat, field.lon).covers(self._box):
+                raise UnsoundReplyError("the reply does not cover the region")
+        on_levels(self._centre, {Message(field.kind, int(level)) for field in fields for level in field.levels})
+        return fields
+
     def through_nomads(self, nomads: Nomads, step: Step, layout: int, deadline: Deadline) -> Path:
         url = nomads.address(step, layout)
 
-        def attempt() -> bytes:
+        def attempt() -> Path:
             content = nomads.read(url, deadline)
             self.received += len(content)
+            messages.split(content)
             try:
-                on_levels(self._centre, messages.listed(content, step, self._box))
+                return self._files.add(step, content, check=partial(self._checked_fields, step=step))
             except LookupError as error:
                 raise NotFoundError(f"{without_secrets(url)}: {step} {error}") from None
-            return content
 
-        return self._files.add(step, download.with_retries(attempt, url, deadline))
+        return download.with_retries(attempt, url, deadline)
 
     def _cropped(self, step: Step, wanted: list[Message], deadline: Deadline, index: Index) -> list[bytes]:
         def one(message: Message) -> bytes:
