@@ -29,7 +29,7 @@ from tmgrid.storage.records import Records
 RECIPES = Path(__file__).parents[2] / "recipes"
 REGION = {"west": 103, "east": 104, "south": 30, "north": 31}
 RUN = np.datetime64("2024-03-20T00:00")  # the newest that is out
-FEW_LEVELS = (100, 300, 500, 700, 850, 1000)
+FEW_LEVELS = (100, 300, 400, 500, 600, 700, 850, 1000)
 
 
 @pytest.fixture

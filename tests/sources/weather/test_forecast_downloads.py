@@ -25,7 +25,7 @@ from tmgrid.sources.weather.providers.mirrors import Index, on_levels
 
 REGION = Region(west=103, east=104, south=30, north=31)
 RUN = np.datetime64("2024-03-20T00:00")
-LEVELS = (100, 300, 500, 700, 850, 1000)
+LEVELS = (100, 300, 400, 500, 600, 700, 850, 1000)
 PAGE = b"<html>Over Rate Limit</html>"
 
 
