@@ -173,7 +173,7 @@ class Forecasts:
                 server.give_up(error)
         for step in self._lacking(run, times, THREE_HOURS):
             index = self._mirrors.index(step, deadline, is_due=True)
-            self._check_room(index.size(on_levels(self.centre, set(index.spans))), deadline)
+            self._check_room(index.size([*on_levels(self.centre, set(index.spans)), *self.centre.at_surface]), deadline)
             held.append(self._downloads.from_mirrors(step, deadline))
 
     def fetch(self, run: np.datetime64, times: np.ndarray, deadline: Deadline) -> list[RunFile]:

@@ -45,8 +45,8 @@ class Index(NamedTuple):
     spans: dict[Message, Span]
 
     def size(self, messages: list[Message]) -> int:
-        """In bytes. The file's last message is left out, since its end is unknown."""
-        spans = [self.spans[message] for message in messages]
+        """The bytes of those that it lists. The file's last message is left out, since its end is unknown."""
+        spans = [self.spans[message] for message in messages if message in self.spans]
         return sum(span.stop - span.start for span in spans if span.stop)
 
 
