@@ -23,8 +23,6 @@ from tests.synthetic import weather, write_recipe
 from tmgrid.nightly import publisher
 from tmgrid.sources import cache
 from tmgrid.sources.weather.providers.forecasts import CENTRES
-from tmgrid.sources.weather.providers.run_files import BARE
-from tmgrid.storage.records import Records
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 REGION = {"west": 103, "east": 104, "south": 30, "north": 31}
@@ -202,9 +200,9 @@ def test_the_limits_on_downloads_and_the_cache_hold(tmp_path, gfs, clock, capsys
     assert not gfs.served
     assert build(recipe(tmp_path, cache={"max_size": 1})) == 0 and not list(cache.cache_dir().rglob("*.grib2"))
     clock.advance(1)
-    gfs.served.clear()
+    gfs.bytes_served = 0
     assert build(recipe(tmp_path, forecast={"max_download": "45kB"})) == 75 and "within 45" in capsys.readouterr().err
-    assert 0 < 277 * len(gfs.served) <= 45_000  # the size of each message here
+    assert 35_000 < gfs.bytes_served <= 45_000
     assert build(recipe(tmp_path)) == 0 and max(leads(tmp_path)) == 9
 
 
@@ -260,18 +258,13 @@ def test_raster_integrates_the_cached_forecast(tmp_path, gfs, cds, monkeypatch):
 
 
 def test_2_m_fields_that_fail_do_not_hold_tm_back_and_come_later(tmp_path, gfs, cds, caplog):
-    def with_2_m_fields():
-        records = Records(tmp_path / "out/1p00")
-        sources = records.day(RUN)["sources"]
-        return "with_surface" in records.day(RUN - 120 * HOUR), not any(BARE in name for name in sources)
-
     path = recipe(tmp_path, weather={"source": "cds"}, start="2024-03-15", step="1d")
     gfs.broken = {("2t", 0)}
     cds.fail(404, times=3, on="single-levels")
-    assert build(path) == 0 and "2 m fields" in caplog.text and with_2_m_fields() == (False, False)
+    assert build(path) == 0 and "2 m fields" in caplog.text and "t2m" not in stored(tmp_path)
     before, gfs.broken, gfs.served = stored(tmp_path), set(), []
     cds.recover()
-    assert build(path) == 0 and with_2_m_fields() == (True, True)
+    assert build(path) == 0 and stored(tmp_path)[["t2m", "e2m"]].to_array().notnull().all()
     assert {level for _, _, (_, level) in gfs.served} == {0} and len(cds.submitted) == 1
     xr.testing.assert_allclose(stored(tmp_path).tm, before.tm, atol=0.3)
     gfs.requests.clear()

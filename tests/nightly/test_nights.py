@@ -98,7 +98,7 @@ def test_nights_from_arco_with_a_nan_hour_and_stale_attributes(tmp_path, clock, 
         assert build(path) == 75
         arco.down, arco.nan_hours = False, {}
         clock.advance(2)
-        assert build(path) == 0 and (product(path).status == 1).all()
+        assert build(path) == 0 and (product(path).status == 1).all() and product(path).t2m.notnull().all()
         arco.era5.final_delay = np.timedelta64(0, "D")
         arco.final_stop = arco.stop = "2024-01-27"
         arco.era5.holes = {np.datetime64("2024-01-28T00:00")}

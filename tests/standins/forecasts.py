@@ -103,7 +103,7 @@ class Mirror(Server):
         super().__init__()
         self.runs = runs or Runs(CENTRES[self.source].delay - 1)
         self.lat, self.lon = LAT, LON
-        self.served = []
+        self.served, self.bytes_served = [], 0
         self.broken = set()  # messages whose range gets a 503
         self.edit = lambda fields, run, lead: fields
         self.edit_index = lambda text: text
@@ -135,7 +135,9 @@ class Mirror(Server):
             return Reply(body=self.edit_index(index).encode())
         key = keys.get(int(re.search(r"\d+", headers.get("Range", "0"))[0]))
         self.served.append((run, lead, key))
-        return Reply(503) if key in self.broken else part_of(content, headers)
+        reply = Reply(503) if key in self.broken else part_of(content, headers)
+        self.bytes_served += len(reply.body)
+        return reply
 
 
 class GfsMirror(Mirror):

@@ -56,7 +56,7 @@ def _sections(content: bytes) -> dict[int, memoryview]:
 
 
 @inline
-def _bits(data: np.ndarray, position: int, width: int) -> int:
+def _bits(data: np.ndarray, position: int, width: int) -> np.int64:
     start, window = np.uint64(position >> 3), np.int64(0)
     for offset in range(5):
         window = window << 8 | data[start + np.uint64(offset)]
