@@ -27,6 +27,7 @@ from tmgrid.sources.weather.providers.forecasts import CENTRES
 RECIPES = Path(__file__).parents[2] / "recipes"
 REGION = {"west": 103, "east": 104, "south": 30, "north": 31}
 RUN = np.datetime64("2024-03-20T00:00")  # the newest that is out
+DAYS = int(os.environ.get("TMGRID_TEST_DAYS", 3))  # read here, since tests run without such variables
 FEW_LEVELS = (100, 300, 400, 500, 600, 700, 850, 1000)
 
 
@@ -293,7 +294,7 @@ class Killed(BaseException):
 
 def test_days_of_runs_end_equal_to_one_fresh_build(tmp_path, gfs, nomads, cds, clock, monkeypatch):
     """`TMGRID_TEST_DAYS=30` makes it a month. The troubles repeat every three days."""
-    builds = 4 * int(os.environ.get("TMGRID_TEST_DAYS", 3)) + 1
+    builds = 4 * DAYS + 1
     path, commit = recipe(tmp_path, weather={"source": "cds"}, step="6h", forecast={"ahead": "8h"}), publisher.commit
 
     def commit_and_die(*arguments):

@@ -56,11 +56,11 @@ def _sections(content: bytes) -> dict[int, memoryview]:
 
 
 @inline
-def _bits(data: np.ndarray, position: int, width: int) -> np.int64:
+def _bits(data: np.ndarray, position: int, width: int) -> int:
     start, window = np.uint64(position >> 3), np.int64(0)
     for offset in range(5):
         window = window << 8 | data[start + np.uint64(offset)]
-    return window >> (40 - (position & 7) - width) & ((1 << width) - 1)
+    return int(window >> (40 - (position & 7) - width) & ((1 << width) - 1))
 
 
 @kernel
