@@ -15,6 +15,7 @@ from tests.products import build, stored
 from tests.standins.era5 import LEVELS, Clock
 from tests.synthetic import LAT, LON, hours, weather, write_recipe
 from tmgrid.physics.humidity import saturation_over_water, specific_humidity
+from tmgrid.sources.weather.checks import check_columns
 
 TIMES = hours("2020-01-01", 4)
 DAMAGED_FILES = int(os.environ.get("TMGRID_DAMAGED_WEATHER", 21))
@@ -81,6 +82,15 @@ def test_zeros_in_a_compressed_zarr_chunk(tmp_path, asia):
     chunk.write_bytes(content[:2048] + bytes(512) + content[2560:])
     with pytest.raises(tmgrid.TmgridError, match="a.zarr: .* block of zeros"):
         tmgrid.open_weather(tmp_path / "a.zarr").load()
+
+
+def test_zeros_in_the_heap_of_a_netcdf_4_file(tmp_path):
+    bare().to_netcdf(path := tmp_path / "a.nc")
+    content = path.read_bytes()
+    start = content.index(b"GCOL") + 64
+    path.write_bytes(content[:start] + bytes(512) + content[start + 512 :])
+    with pytest.raises(tmgrid.TmgridError, match="truncated or damaged"):
+        tmgrid.open_weather(path)
 
 
 def test_a_grib_message_lost_in_zeros(tmp_path):
@@ -245,3 +255,17 @@ def test_a_small_file_that_declares_a_huge_axis(tmp_path, sizes, suffix):
             zarr.open_group(path).create_array(name, shape=shape, dtype="f8", dimension_names=dimensions)
     with pytest.raises(tmgrid.TmgridError, match="declares"):
         tmgrid.open_weather(path)
+
+
+@pytest.mark.parametrize("pattern", ["other-weather/*.grib2", "era5/ERA-5*", "era5/china-12-levels"])
+@pytest.mark.parametrize("side", [3, 5, 24])
+def test_no_small_box_of_a_real_file_is_refused(real_data, pattern, side):
+    """Coarse packing makes small boxes flat. Each box is checked as a step of its own."""
+    cube = tmgrid.open_weather(real_data / pattern)[["t", "q", "z"]].isel(time=0, drop=True).load()
+    boxes = cube.coarsen(lat=side, lon=side, boundary="trim").construct(lat=("down", "y"), lon=("across", "x"))
+    boxes = boxes.stack(box=("down", "across")).transpose("box", "level", "y", "x")
+    count = boxes.sizes["box"]
+    labels = xr.Dataset(
+        coords={"level": cube.level, "time": hours("2020", count), "input": ("time", [pattern] * count)}
+    )
+    assert check_columns(labels, slice(None), {name: boxes[name].values for name in "tqz"}) is None

@@ -122,7 +122,9 @@ def _zeroed(levels: np.ndarray, fields: Fields, sample: Fields, unphysical: list
     is_moist = levels >= _MOIST_LEVELS
     least_q = _LEAST_DELAY / (_DELAY_PER_HUMIDITY * -np.gradient(levels))
     least_q *= np.clip(levels / 700, 0.3, 1) ** 1.5  # aloft, a block's worst node can be many times its mean
-    found = {"q": zeroed_levels(fields["q"], least_q, floor=np.where(is_moist, -np.inf, 1e-4), by_value=True)}
+    found = {"q": zeroed_levels(fields["q"], least_q, floor=np.where(is_moist, -np.inf, 1e-4), is_humidity=True)}
+    # A relative humidity in whole percents may be flat where the temperature is.
+    found["q"][(found["q"] == FLAT) & (np.ptp(sample["t"], axis=2) == 0) & (sample["q"][..., 0] > 0)] = 0
     for name, least in _LEAST_ERRORS.items():
         marks = found[name] = zeroed_levels(fields[name], np.where(is_moist, least, np.inf))
         if (marks == FLAT).any():  # as an idealised atmosphere's may be, so its physics decides

@@ -10,7 +10,8 @@ import xarray as xr
 from tmgrid.core.errors import RecipeError
 from tmgrid.core.period import now
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.physics.constants import DRY_GAS_CONSTANT
+from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON
+from tmgrid.physics.humidity import saturation_over_water
 from tmgrid.sources import cache
 from tmgrid.storage.netcdf import read_netcdf, write_netcdf
 
@@ -18,7 +19,8 @@ DEMO_FILE = Path(__file__).parents[2] / "data" / "demo-era5.nc"
 ATTRIBUTION = "Simulated weather, made from one step of modified Copernicus Climate Change Service information (ERA5)."
 USUAL_STEP = np.timedelta64(720, "m")
 _MARGIN = 12.0  # degrees: two of the coarse cells
-_VERSION = 1  # of the simulation, so that the cache never mixes two
+_MOST_HUMIDITY = 1.2  # of saturation
+_VERSION = 2  # of the simulation, so that the cache never mixes two
 
 
 def _real_step(recipe: BuildRecipe) -> xr.Dataset:
@@ -44,9 +46,11 @@ def _simulate(real: xr.Dataset, times: np.ndarray) -> xr.Dataset:
     weight = ((real.level - 200) / 800).clip(0, 1)
     log_pressure = np.log(real.level.clip(200, 1000) / 1000)
     weight_below = (1000 - real.level.clip(200, 1000) + 200 * log_pressure) / 800  # the weight's integral in ln p
+    t = real.t + weight * warming
+    saturated = EPSILON * xr.apply_ufunc(saturation_over_water, t) / real.level
     simulated = {
-        "t": real.t + weight * warming,
-        "q": real.q * np.exp(weight * (0.06 * warming + 0.15 * anomaly())),
+        "t": t,
+        "q": (real.q * np.exp(weight * (0.06 * warming + 0.15 * anomaly()))).clip(max=_MOST_HUMIDITY * saturated),
         "z": real.z + DRY_GAS_CONSTANT * weight_below * warming + 120 * storminess * anomaly(),
     }
     return xr.Dataset(

@@ -12,6 +12,8 @@ RUN, FLAT = 1, 2  # a run that stands out in its level, and a level of one value
 _SHORTEST = 4  # values in a run
 _LONG = 32  # values; such a run is seldom natural, so less has to be shown against it
 _SAMPLES = 32  # along each side of a run
+_HUMIDITY_STEP = 0.04  # of the value: whole percents of relative humidity make such steps
+_MOIST = 5e-4  # kg/kg
 _WIDEST_STRIDE = 64  # values; a disk's sector holds twice as many
 
 
@@ -33,12 +35,30 @@ def _side(level: np.ndarray, first: int, stop: int, outward: int) -> tuple[float
 
 
 @kernel
+def _finest_step(level: np.ndarray, first: int, stop: int) -> float:
+    """The least difference between neighbours just before and after a run, which tells how coarse the packing is."""
+    finest = np.inf
+    for distance in range(1, _SAMPLES):
+        for number in first - distance - 1, stop + distance - 1:
+            step = abs(_at(level, number + 1) - _at(level, number))
+            finest = step if 0 < step < finest else finest
+    return finest
+
+
+@kernel
 def _stands_out(level: np.ndarray, first: int, stop: int, least: float) -> bool:
-    """Whether the run jumps on every side by more than `least`, and by far more than the field changes there."""
+    """Whether the run jumps by more than `least`, and by far more than the field changes around it."""
     width, length = level.shape[1], stop - first
-    if length < _SHORTEST or length == width and (first == 0 or stop == level.size):  # a pole is one place
+    if length == width and (first == 0 or stop == level.size):  # a pole is one place
         return False
+    if length < _LONG:  # a block is so short only where the level's edge has cut it
+        if length < _SHORTEST or first % width and stop % width and length < width:
+            return False
+        least *= 3
     sides = _side(level, first, min(first + width, stop), -width), _side(level, max(stop - width, first), stop, width)
+    if not (sides[0][0] > least or sides[1][0] > least or np.isnan(sides[0][0]) and np.isnan(sides[1][0])):
+        return False
+    least = max(least, (2 if length >= _LONG else 8) * _finest_step(level, first, stop))
     total, total_beyond, count, sharp = 0.0, 0.0, 0, 0
     for jump, beyond in sides:
         if not np.isnan(jump):
@@ -65,7 +85,7 @@ def _run_around(level: np.ndarray, row: int, column: int) -> tuple[int, int]:
 
 
 @kernel
-def _has_run(level: np.ndarray, least: float, floor: float) -> bool:
+def _has_run(level: np.ndarray, least: float, share: float, floor: float) -> bool:
     """Large levels are only probed: at each row's ends, where a crop cuts a block short, and at strides between."""
     rows, width = level.shape
     stride, stop = min(max(level.size // 1000, 1), _WIDEST_STRIDE), 0
@@ -77,7 +97,7 @@ def _has_run(level: np.ndarray, least: float, floor: float) -> bool:
                 if column + 2 < width and value != level[row, column + 2] != level[row, max(column - 1, 0)] != value:
                     continue  # a mere pair
                 first, stop = _run_around(level, row, column)
-                if _stands_out(level, first, stop, least):
+                if _stands_out(level, first, stop, max(least, share * value)):
                     return True
     return False
 
@@ -91,25 +111,34 @@ def _is_flat(level: np.ndarray) -> bool:
 
 
 @kernel
-def _is_out_of_place(levels: np.ndarray, number: int, least: float, by_value: bool) -> bool:
-    """Whether a flat level is unlike the nearest that vary, below and above it: in its value, or in being flat."""
-    seen = unlike = 0
-    for direction in -1, 1:
-        other = number + direction
-        while 0 <= other < len(levels) and _is_flat(levels[other]):
-            other += direction
-        if 0 <= other < len(levels) and np.isfinite(levels[other]).all():
-            near, seen = levels[other], seen + 1
-            if by_value:
-                unlike += abs(near.mean() - levels[number, 0, 0]) > least
-            else:
-                is_finely_packed = near.size >= 16 and (near[:, 1:] != near[:, :-1]).all()
-                unlike += is_finely_packed or near.max() - near.min() > least
+def _nearest_varying(levels: np.ndarray, number: int, direction: int) -> int:
+    """The nearest level that way that is not flat, or -1 if there is none, or if it is masked."""
+    other = number + direction
+    while 0 <= other < len(levels) and _is_flat(levels[other]):
+        other += direction
+    return other if 0 <= other < len(levels) and np.isfinite(levels[other]).all() else -1
+
+
+@kernel
+def _is_out_of_place(levels: np.ndarray, number: int, least: float, is_humidity: bool) -> bool:
+    """Whether a flat level is unlike the nearest that vary, below and above it."""
+    value, seen, unlike = levels[number, 0, 0], 0, 0
+    above = _nearest_varying(levels, number, 1)
+    for other in _nearest_varying(levels, number, -1), above:
+        if other < 0:
+            continue
+        near, seen = levels[other], seen + 1
+        if is_humidity:  # packing flattens only dry air, which lies under air that is drier still
+            is_hole = (above >= 0 or value <= 0) and near.mean() > max(3 * least, 3 * value)
+            unlike += is_hole or value > _MOIST
+        else:
+            is_finely_packed = near.size >= 16 and (near[:, 1:] != near[:, :-1]).all()
+            unlike += is_finely_packed or near.max() - near.min() > 3 * least
     return unlike == seen > 0
 
 
 @kernel
-def _find(values: np.ndarray, least: np.ndarray, floor: np.ndarray, by_value: bool, found: np.ndarray) -> None:
+def _find(values: np.ndarray, least: np.ndarray, floor: np.ndarray, is_humidity: bool, found: np.ndarray) -> None:
     for step in range(len(values)):
         for number in range(values.shape[1]):
             level = values[step, number]
@@ -117,14 +146,15 @@ def _find(values: np.ndarray, least: np.ndarray, floor: np.ndarray, by_value: bo
                 continue
             if not _is_flat(level):
                 # A file may have its longitudes first.
-                if _has_run(level, least[number], floor[number]) or _has_run(level.T, least[number], floor[number]):
+                limits = least[number], _HUMIDITY_STEP * is_humidity, floor[number]
+                if _has_run(level, *limits) or _has_run(level.T, *limits):
                     found[step, number] = RUN
             elif level.size >= 6 and level[0, 0] >= floor[number]:
-                found[step, number] = FLAT * _is_out_of_place(values[step], number, least[number], by_value)
+                found[step, number] = FLAT * _is_out_of_place(values[step], number, least[number], is_humidity)
 
 
 def zeroed_levels(
-    values: np.ndarray, least: np.ndarray, *, floor: np.ndarray | None = None, by_value: bool = False
+    values: np.ndarray, least: np.ndarray, *, floor: np.ndarray | None = None, is_humidity: bool = False
 ) -> np.ndarray:
     """For each step and level of `values` (step, level, lat, lon): `RUN`, `FLAT` or 0.
 
@@ -132,9 +162,9 @@ def zeroed_levels(
     ----------
     least : (level,) the smallest error that matters; infinity skips the level
     floor : (level,) runs of values below this are passed over
-    by_value : whether neighbouring levels are so alike that a flat one can be judged by its value
+    is_humidity : whether the values are specific humidity, in kg/kg
     """
     found = np.zeros(values.shape[:2], np.int8)
     floor = np.full(len(least), -np.inf) if floor is None else floor
-    _find(np.ascontiguousarray(values), least, floor, by_value, found)
+    _find(np.ascontiguousarray(values), least, floor, is_humidity, found)
     return found

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import struct
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -27,6 +28,8 @@ from tmgrid.storage.hdf5_chunks import DeflatedChunks
 from tmgrid.storage.netcdf import NETCDF_LOCK
 
 _ZEROS_IN_A_ROW = 256  # bytes
+_METADATA_BYTES = 2**21
+_HEAP_OBJECT = struct.Struct("<H6xQ")  # its number and its size
 _FEW_VALUES = 10**7
 _BEST_COMPRESSION = 1000  # values in a byte
 
@@ -94,9 +97,25 @@ def _scan_zarr(path: Path, name: str, names: Mapping[str, str]) -> list[Field]:
     return [dataclasses.replace(field, revisions=_revisions(path, field)) for field in fields]
 
 
+def _check_heaps(local: Path, name: str) -> None:
+    """The HDF5 library loops for ever on a global heap that runs into zeros. Heaps lie among a file's first bytes."""
+    with local.open("rb") as file:
+        content = file.read(_METADATA_BYTES)
+    for heap in re.finditer(rb"GCOL\x01\0\0\0", content):
+        place = heap.end() + 8
+        end = min(heap.start() + int.from_bytes(content[heap.end() : place], "little"), len(content))
+        while place + _HEAP_OBJECT.size <= end:
+            index, size = _HEAP_OBJECT.unpack_from(content, place)
+            if not (index or size):
+                raise DamagedFileError(f"{name}: the file is truncated or damaged, from byte {place:,}")
+            place += _HEAP_OBJECT.size + 8 * math.ceil(size / 8) if index else size  # number 0 is the free space
+
+
 def _scan_netcdf(path: Path, local: Path, name: str, names: Mapping[str, str]) -> list[Field]:
     if (signature := _signature(local)) in (b"CDF\1", b"CDF\2"):
         _classic_arrays(local)
+    elif signature == b"\x89HDF":
+        _check_heaps(local, name)
     with netCDF4.Dataset(local) as file:
         if signature == b"CDF\5":
             size = sum(each.size * each.dtype.itemsize for each in file.variables.values())
