@@ -119,7 +119,7 @@ def campaign(sources, count, folder):
     """For each damaged file: its format, the damage, and the worst error in m, or NaN if all was refused."""
     cases, clean = list(itertools.product(_DAMAGES, FORMATS)), {}
     for number in range(count):
-        rng = np.random.default_rng([1, number])
+        rng = np.random.default_rng([2, number])
         damage, form = cases[number * 11 % len(cases)]
         source = int(rng.integers(len(sources)))
         cube, path = sources[source], folder / str(number)

@@ -27,6 +27,7 @@ from tmgrid.physics.screen_level import carry_screen_level
 from tmgrid.sources.weather.checks import check_columns
 from tmgrid.sources.weather.cube import unique_name
 from tmgrid.sources.weather.field import UnusableStepsError
+from tmgrid.sources.weather.masks import Starts, check_masks
 
 TILE_BYTES = 160 * 2**20  # of results that are in memory at once
 _FINE_LEVELS = 50.0  # hPa apart at most, below 500 hPa
@@ -50,6 +51,7 @@ def _evaluate(labels: xr.Dataset, steps: slice, tile: Tile, names: list[str], *c
     check_columns(labels, steps, fields)
     fields = {name: np.ascontiguousarray(each).reshape(*each.shape[:-2], -1) for name, each in fields.items()}
     t, q, z, levels = fields["t"], fields["q"], fields["z"], labels.variables["level"].values
+    check_masks(labels, steps, fields, Starts(tile.columns, tile.lat, tile.lon, tile.sites["geopotential"]))
     scaling = None
     if {"tcwv", "sp"} <= fields.keys() and "p" not in fields and _is_coarse(levels):
         scaling = water_scaling(pressure=levels, humidity=q, surface_pressure=fields["sp"], column_water=fields["tcwv"])

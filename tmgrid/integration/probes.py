@@ -25,6 +25,8 @@ class Tile(NamedTuple):
     columns: np.ndarray  # counted row by row within the chunk
     sites: np.ndarray
     highest: float  # m
+    lat: np.ndarray  # of each probe's column
+    lon: np.ndarray
 
 
 class Probes(NamedTuple):
@@ -58,7 +60,8 @@ def _place_probes(cube: xr.Dataset, targets: Targets) -> Probes:
     for members in np.split(order, np.flatnonzero(np.diff(chunk[order])) + 1) if len(order) else []:
         position = int(down[members[0]]), int(across[members[0]])
         own_sites = sites[owners[members]]
-        tiles.append(Tile(position, within[members], own_sites, own_sites["high"].max() / STANDARD_GRAVITY))
+        highest = own_sites["high"].max() / STANDARD_GRAVITY
+        tiles.append(Tile(position, within[members], own_sites, highest, lat[rows[members]], lon[columns[members]]))
     numbers = np.zeros(used.shape, np.int32)
     numbers[used] = np.argsort(order)
     weights = np.where(used, corners.weights, 0)

@@ -93,6 +93,14 @@ def test_zeros_in_the_heap_of_a_netcdf_4_file(tmp_path):
         tmgrid.open_weather(path)
 
 
+def test_zeros_among_the_codes_of_a_grib_message(tmp_path, asia):
+    FORMATS["grib2 complex"](asia.isel(valid_time=[0]), path := tmp_path / "a.grib")
+    content = path.read_bytes()
+    path.write_bytes(content[:-516] + bytes(512) + content[-4:])
+    with pytest.raises(tmgrid.TmgridError, match="a.grib: a message has a block of zeros"):
+        tmgrid.open_weather(path).load()
+
+
 def test_a_grib_message_lost_in_zeros(tmp_path):
     write_grib(bare(TIMES[:1]), path := tmp_path / "a.grib")
     messages = [b"GRIB" + each for each in path.read_bytes().split(b"GRIB")[1:]]
@@ -150,6 +158,15 @@ def test_levels_masked_under_the_ground_pass():
     cube = bare()
     masked = cube.where((cube.pressure_level < 900) | (cube.longitude > 105))
     xr.testing.assert_allclose(tmgrid.integrate(masked, 2000).ztd, tmgrid.integrate(cube, 2000).ztd)
+
+
+def test_lost_levels_are_not_taken_for_ground():
+    """In the Sichuan basin, no ground reaches 850 hPa. On its western rim, some does."""
+    cube = bare()
+    is_low = (cube.pressure_level >= 850) & (cube.latitude == 30.5) & (cube.valid_time == TIMES[1])
+    assert tmgrid.integrate(cube.where(~is_low | (cube.longitude != 103)), 1000).ztd.notnull().all()
+    with pytest.raises(tmgrid.TmgridError, match="at 2020-01-01T01:00, there are no values up to 850 hPa"):
+        tmgrid.integrate(cube.where(~is_low | (cube.longitude != 105.5)), 500)
 
 
 def with_bounds(cube):

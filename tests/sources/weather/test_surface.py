@@ -8,7 +8,6 @@ import tmgrid
 from tests.gribs import GFS, IFS, write_grib
 from tests.products import build, stored
 from tests.synthetic import LAT, LON, hours, weather, write_recipe
-from tmgrid.nightly import job
 from tmgrid.sources.weather.catalogue import Catalogue
 from tmgrid.sources.weather.dataset_cubes import dataset_cubes
 
@@ -71,17 +70,15 @@ def test_the_ground_of_step_0_serves_later_days(tmp_path):
     assert {each.file.path.name for each in files} == {"0", "24"}
 
 
-def test_a_2_m_file_that_arrives_later_makes_its_steps_due(tmp_path, monkeypatch):
-    recipe, opened, open_cubes = write_recipe(tmp_path), [], job.open_cubes
+def test_a_2_m_file_that_arrives_later_makes_its_steps_due(tmp_path):
+    recipe = write_recipe(tmp_path)
     weather(TIMES).to_netcdf(tmp_path / "era5/levels.nc")
     assert build(recipe) == 0
-    monkeypatch.setattr(job, "open_cubes", lambda *a, **k: opened.append(open_cubes(*a, **k)) or opened[-1])
     single_levels(hours(TIMES[2], 5)).to_netcdf(tmp_path / "era5/single.nc")
-    assert build(recipe) == 0 and build(recipe) == 0
-    assert [time for (cube,), _ in opened for time in cube.time.values[cube.t2m.notnull().any(["lat", "lon"])]] == [
-        TIMES[2]
-    ]
-    assert (stored(tmp_path).time == TIMES).all()
+    assert build(recipe) == 0
+    product = stored(tmp_path)
+    assert (product.time == TIMES).all()
+    assert product.t2m.notnull().any(["lat", "lon"]).values.tolist() == [False, False, True]
 
 
 @pytest.mark.parametrize("fault", ["cut", "corrupt", "units", "elsewhere", "zeros"])

@@ -152,12 +152,8 @@ def _unphysical(levels: np.ndarray, sample: Fields) -> dict[int, InputError]:
     return errors
 
 
-def check_columns(labels: xr.Dataset, steps: slice, fields: Fields) -> None:
-    """Check a chunk of each of a cube's variables, which holds these of the steps that its `labels` describe."""
-    levels = labels.variables["level"].values
-    sample = _sample(levels, fields)
-    faults = _unphysical(levels, sample)
-    faults |= _zeroed(levels, fields, sample, list(faults))
+def refuse(labels: xr.Dataset, steps: slice, faults: dict[int, InputError]) -> None:
+    """Raise for the faulty steps of a chunk, if there are any."""
     if not faults:
         return
     times, names = (labels[key].values[steps] for key in ("time", "input"))
@@ -166,3 +162,12 @@ def check_columns(labels: xr.Dataset, steps: slice, fields: Fields) -> None:
     when = str(times[first].astype("M8[m]")) + (f" and {len(bad) - 1} more steps" if len(bad) > 1 else "")
     cause = type(faults[first])(f"{names[first]}: at {when}, {faults[first]}")
     raise UnusableStepsError(cause, names[first], times[bad])
+
+
+def check_columns(labels: xr.Dataset, steps: slice, fields: Fields) -> None:
+    """Check a chunk of each of a cube's variables, which holds these of the steps that its `labels` describe."""
+    levels = labels.variables["level"].values
+    sample = _sample(levels, fields)
+    faults = _unphysical(levels, sample)
+    faults |= _zeroed(levels, fields, sample, list(faults))
+    refuse(labels, steps, faults)

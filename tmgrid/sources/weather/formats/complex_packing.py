@@ -12,6 +12,8 @@ import numpy as np
 from tmgrid.physics.jit import inline, kernel
 
 _SECTION_5 = struct.Struct(">5xIHfHHB2xB8xIBBIBIBBB")
+_DIFFERENCED = (3, 42)  # the templates of spatial differencing and of CCSDS
+_ZEROS_IN_A_ROW = 400  # bytes
 _WIDEST = 32  # bits
 _NO_BITMAP = 255
 
@@ -53,6 +55,14 @@ def _sections(content: bytes) -> dict[int, memoryview]:
         sections[number] = view[start : start + length]
         start += length
     return sections if content[start:] == b"7777" else {}
+
+
+def has_zeroed_codes(content: bytes) -> bool:
+    """Packings that code differences have no checksum, and would carry a block of zeros on through the field."""
+    sections = _sections(content)
+    if not sections.keys() >= {5, 7} or int.from_bytes(sections[5][9:11]) not in _DIFFERENCED:
+        return False
+    return content.find(bytes(_ZEROS_IN_A_ROW), len(content) - len(sections[7])) >= 0
 
 
 @inline

@@ -24,7 +24,7 @@ from tmgrid.sources.weather.field import (
     model_levels_error,
     projected_grid_error,
 )
-from tmgrid.sources.weather.formats.complex_packing import first_values
+from tmgrid.sources.weather.formats.complex_packing import first_values, has_zeroed_codes
 from tmgrid.sources.weather.formats.grib_header import Header, header_of
 from tmgrid.sources.weather.model_levels import coefficients_of, nominal_pressures
 
@@ -264,7 +264,12 @@ def _read(local: Path, field: Field, times: np.ndarray, levels: np.ndarray, rows
     count = points if field.address.columns_first else rows.stop * width
     for number in np.flatnonzero(places["scale"] == 0):
         start, length, *_ = places[number]
-        values = decode(content[start : start + length].tobytes(), points, count) if length else np.full(points, np.inf)
+        message = content[start : start + length].tobytes()
+        # Dry air and flat ground can pack to zeros.
+        varies_everywhere = field.kind in ("t", "z", "gh") or field.levels[levels[number % len(levels)]] >= 400
+        if varies_everywhere and has_zeroed_codes(message):
+            raise DamagedFileError(f"{field.name}: a message has a block of zeros, as where a download is unfinished")
+        values = decode(message, points, count) if length else np.full(points, np.inf)
         grid = values.reshape(width, -1).T if field.address.columns_first else values.reshape(-1, width)
         out[number] = grid[rows, columns]
     out = out.reshape(len(times), len(levels), *out.shape[1:])
