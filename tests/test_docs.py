@@ -38,30 +38,40 @@ def links(page):
     return [((page.parent / target).resolve() if target else page, anchor) for target, anchor in found]
 
 
-def run(language, code, folder):
-    with serve_files({}) as nothing:
-        environment = os.environ | {f"TMGRID_{service}_URL": nothing.url for service in SERVICES}
-        environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
-        environment["TMGRID_CACHE_DIR"] = str(folder / "cache")
-        command = ["bash", "-euo", "pipefail", "-c", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+def run(language, code):
+    """Python runs in this process, which has paid for the imports already."""
+    if language == "python":
+        exec(code, {"__name__": __name__})
+        return
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = ["bash", "-euo", "pipefail", "-c", code]
+    done = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, f"{code}\n{done.stderr}"
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    run("sh", "tmgrid init recipes; tmgrid build recipes/demo.yaml", folder)
+    tmgrid.init(folder / "recipes")
+    tmgrid.build_products(folder / "recipes/demo.yaml")
     return folder
 
 
+@pytest.fixture
+def offline(monkeypatch):
+    with serve_files({}) as nothing:
+        for service in SERVICES:
+            monkeypatch.setenv(f"TMGRID_{service}_URL", nothing.url)
+        yield
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(demo, tmp_path, page):
+def test_examples_run(demo, offline, tmp_path, monkeypatch, page):
     if any("gdal" in code for _, code in examples(page)) and not shutil.which("gdalinfo"):
         pytest.skip("GDAL's programs are not installed")
-    folder = shutil.copytree(demo, tmp_path / "work")
+    monkeypatch.chdir(shutil.copytree(demo, tmp_path / "work"))
     for language, code in examples(page):
-        run(language, code, folder)
+        run(language, code)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
