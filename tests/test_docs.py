@@ -12,6 +12,7 @@ import pytest
 import tmgrid
 from tests.standins import serve_files
 from tmgrid.cli import COMMANDS
+from tmgrid.core.recipe import load_build_recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -72,6 +73,14 @@ def test_examples_run(demo, offline, tmp_path, monkeypatch, page):
     monkeypatch.chdir(shutil.copytree(demo, tmp_path / "work"))
     for language, code in examples(page):
         run(language, code)
+
+
+@pytest.mark.parametrize("name", ["README.md", "README.zh.md", "docs/recipes.md"])
+def test_the_recipe_to_copy_is_valid(tmp_path, name):
+    blocks = BLOCK.findall((ROOT / name).read_text("utf-8"))
+    recipe = tmp_path / "yunnan.yaml"
+    recipe.write_text(next(code for language, code in blocks if language == "yaml"), "utf-8")
+    assert load_build_recipe(recipe).name == "yunnan"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
