@@ -14,6 +14,7 @@ import xarray as xr
 import tmgrid
 from tests.products import assert_same_product, build, put, stored
 from tests.synthetic import hours, weather, write_recipe
+from tmgrid.storage.records import Records
 
 ROOT = Path(__file__).parents[2]
 STATIONS = "station,lat,lon,height\nNORTH,31.9,104.06,520\nNODE,30,105,400\nSOUTH,29.2,106.3,900\n"
@@ -61,7 +62,7 @@ def test_each_step_records_its_origin(tmp_path):
     product = stored(tmp_path)
     assert product.levels.values.tolist() == [11, 11, 0, 7] and product.weather_model.values.tolist() == [1, 1, 0, 1]
     assert product.lead.isnull().all()
-    record = pd.read_json(tmp_path / "out/1p00/.records/2020-01.json")["days"]["2020-01-01"]
+    record = Records(tmp_path / "out/1p00").day(np.datetime64("2020-01-01"))
     assert {Path(name).name: len(steps) for name, steps in record["sources"].items()} == {"a.nc": 2, "b.nc": 1}
 
 
