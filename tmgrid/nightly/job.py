@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -117,14 +117,15 @@ def _stage_day(
     return StagedDay(plan, grids, faults, series_revision)
 
 
-def run_job(setup: JobSetup, days: Sequence[DayPlan]) -> StagedJob:
-    """Past the deadline, it does nothing."""
+def run_job(setup: JobSetup, days: Sequence[DayPlan], turn: AbstractContextManager | None = None) -> StagedJob:
+    """Past the deadline, it does nothing. It holds its `turn` while it integrates, which takes all the threads."""
     stage = new_stage(setup.layout)
     if time.time() > setup.deadline:
         return StagedJob(stage, [])
     scratch = new_stage(setup.layout)
     files = dict.fromkeys(each.file for day in days for each in day.files)
-    values, faults = integrate_files(files, np.concatenate([day.times for day in days]), setup.targets, scratch)
+    with turn or nullcontext():
+        values, faults = integrate_files(files, np.concatenate([day.times for day in days]), setup.targets, scratch)
     with serially() if setup.day_bytes < _WORTH_THREADS else nullcontext():
         staged = [_stage_day(setup, day, values, faults, stage) for day in days]
     shutil.rmtree(scratch)

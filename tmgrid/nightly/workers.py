@@ -55,9 +55,9 @@ def workers_for(setup: JobSetup, address: str | None) -> Iterator[Workers]:
     # A second day keeps the threads busy while the first is written.
     width = max(1, min(_VALUES_IN_FLIGHT // setup.day_bytes, 2 + thread_count() // 8))
     days_in_job = min(max(_SMALL_JOB // setup.day_bytes, 1), MOST_DAYS_IN_JOB)
-    executor = ThreadPoolExecutor(width)
+    executor, turn = ThreadPoolExecutor(width), threading.Semaphore(max(1, width - 1))
     try:
-        yield Workers(lambda days: executor.submit(run_job, setup, days), width, days_in_job)
+        yield Workers(lambda days: executor.submit(run_job, setup, days, turn), width, days_in_job)
     finally:
         executor.shutdown(cancel_futures=True)
 
