@@ -56,7 +56,7 @@ def stored_recipe(work: Path, real_data: Path) -> tuple[Path, Path]:
     write_files(store.path, (store.frame_files() | store.origin_files()).items())
     for day in store.days():
         store.records.set_day(day, store.records.day(times[0]))
-    write_files(store.path.parent, store.records.files(store.days()))
+    write_files(store.path.parent, [*store.records.files(store.days()), *store.manifest_files()])
     return recipe, store.path
 
 

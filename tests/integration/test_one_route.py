@@ -99,3 +99,13 @@ def test_the_contributors_trial_variable_reaches_every_output(tmp_path):
     assert len(exports) == 4
     for values in stored(tmp_path), *exports, pd.read_csv(tmp_path / "p.csv"):
         np.testing.assert_allclose(values["conversion"], values["pwv"] / values["zwd"], rtol=2e-3)
+
+
+def test_one_step_of_a_grid_that_is_wider_than_a_window(tmp_path, monkeypatch):
+    monkeypatch.setattr("tmgrid.storage.store._LONGEST_TILE", 6)
+    recipe = write_recipe(tmp_path, resolutions=[0.5], time={"step": "1h"})
+    put(tmp_path, "a.nc", "2020-01-01", 1)
+    assert build(recipe, "--output", tmp_path / "whole") == 0
+    monkeypatch.setattr("tmgrid.integration.integrate.TILE_BYTES", 20_000)  # holds the step, but no row of the day
+    assert build(recipe) == 0
+    assert_same_product(tmp_path / "out", tmp_path / "whole")

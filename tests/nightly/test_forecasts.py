@@ -23,6 +23,7 @@ from tests.synthetic import weather, write_recipe
 from tmgrid.nightly import publisher
 from tmgrid.sources import cache
 from tmgrid.sources.weather.providers.forecasts import CENTRES
+from tmgrid.storage.records import Records
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 REGION = {"west": 103, "east": 104, "south": 30, "north": 31}
@@ -327,3 +328,13 @@ def test_days_of_runs_end_equal_to_one_fresh_build(tmp_path, gfs, nomads, cds, c
     start = str(product.time.values[0].astype("M8[m]"))
     assert build(recipe(tmp_path / "fresh", "gfs", {"source": "cds"}, start, "6h", forecast={"ahead": "8h"})) == 0
     xr.testing.assert_equal(product, stored(tmp_path / "fresh"))
+
+
+def test_a_forecast_does_not_vouch_for_the_weather_of_its_day(tmp_path, gfs, clock):
+    path = recipe(tmp_path, weather={"source": "files", "paths": ["era5/*"]})
+    source = put(tmp_path, "a.nc", str(RUN), 1)
+    assert build(path) in (0, 75)
+    clock.time += 6 * HOUR
+    assert build(path) in (0, 75)
+    assert stored(tmp_path).status.sel(time=[RUN, RUN + 12 * HOUR]).values.tolist() == [2, -1]
+    assert list(Records(tmp_path / "out/1p00").day(RUN)["inputs"]) == [str(source)]

@@ -86,6 +86,13 @@ def in_order(parts: Sequence[Labelled]) -> Labelled:
     return joined if joined.indexes["time"].is_monotonic_increasing else joined.sortby("time")
 
 
+def joined_values(parts: Sequence[xr.DataArray], targets: Targets) -> xr.DataArray:
+    """Values for different steps, in order. Some sources may lack the screen level."""
+    parts = [part for part in parts if part.sizes["time"]] or [no_values(targets)]
+    quantities = max((part["quantity"].values for part in parts), key=len)
+    return in_order([part.reindex(quantity=quantities, copy=False) for part in parts])
+
+
 def integrate_best(cubes: Sequence[xr.Dataset], targets: Targets, scratch: Path | None = None) -> Integrated:
     """Each step's values from its best source. `scratch` is as in `integrate_now`."""
     parts, faults = list[xr.DataArray](), list[UnusableStepsError]()
@@ -103,11 +110,7 @@ def integrate_best(cubes: Sequence[xr.Dataset], targets: Targets, scratch: Path 
         parts.append(_steps(values, is_new))
         taken = np.union1d(taken, values["time"].values)
     parts = [_steps(part, ~np.isin(part["time"].values, refused)) for part in parts]
-    parts = [part for part in parts if part.sizes["time"]]
-    if not parts:
-        return Integrated(no_values(targets), faults)
-    quantities = max((part["quantity"].values for part in parts), key=len)  # some sources may lack the screen level
-    return Integrated(in_order([part.reindex(quantity=quantities, copy=False) for part in parts]), faults)
+    return Integrated(joined_values(parts, targets), faults)
 
 
 def _own_nodes(cube: xr.Dataset) -> Targets:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from tmgrid.core.origin import Status
 from tmgrid.core.variables import ORIGIN
-from tmgrid.integration.overlap import Integrated, in_order, integrate_best
+from tmgrid.integration.overlap import Integrated, integrate_best, joined_values
 from tmgrid.integration.targets import Targets
 from tmgrid.sources.weather.file_cubes import open_cubes
 from tmgrid.sources.weather.files import WeatherFile
@@ -76,4 +76,4 @@ def integrate_files(
         part, its_faults = _from_run(runs[run], times, targets, scratch)
         parts.append(part)
         faults += its_faults
-    return Integrated(in_order([part for part in parts if part.sizes["time"]] or parts[:1]), faults)
+    return Integrated(joined_values(parts, targets), faults)

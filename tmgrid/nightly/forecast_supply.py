@@ -69,7 +69,8 @@ class ForecastSupply:
         times = distinct(*(steps for steps, _ in self._fetched[day].values()))
         files = [file for _, of_run in self._fetched[day].values() for file in of_run]
         minutes = [[int(file.step.time.astype(int))] for file in files]
-        return [DayPlan(day, times, [FileDay(file, held, False, file.stamp) for file, held in zip(files, minutes)])]
+        file_days = [FileDay(file, held, False, file.stamp) for file, held in zip(files, minutes)]
+        return [DayPlan(day, times, file_days, is_forecast=True)]
 
     def jobs(self, days: Sequence[DayPlan], days_in_job: int) -> Iterator[list[DayPlan]]:
         waiting = [day.day for day in days]

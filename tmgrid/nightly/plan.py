@@ -35,6 +35,7 @@ class DayPlan:
     request: Request | None = None
     with_surface: np.ndarray = field(default_factory=no_times)  # the steps whose 2 m fields a provider delivered
     only_for_surface: bool = False  # without those, there is nothing to do
+    is_forecast: bool = False  # its files are of a downloaded run
 
 
 @dataclass

@@ -21,10 +21,14 @@ from tmgrid.storage.records import DayRecord
 from tmgrid.storage.store import Store, ordered
 
 
+def _speaks_for_day(plan: DayPlan, store: Store) -> bool:
+    """Whether the plan's files are all that the day rests on. A forecast leaves the day's other weather as it is."""
+    has_weather = (store.status[store.day_slice(plan.day)] > 0).any()
+    return bool(plan.files) and not (plan.is_forecast and has_weather)
+
+
 def _with_inputs(record: DayRecord, staged: StagedDay) -> DayRecord:
     """Steps with a fault are not recorded as seen, so the next run tries them again."""
-    if not staged.plan.files:
-        return record
     failed = {minute for fault in staged.faults for minute in fault.times.astype("M8[m]").astype(int).tolist()}
     inputs = {}
     for each in staged.plan.files:
@@ -86,7 +90,9 @@ class Publisher:
             write_files(folder, store.manifest_files())
         if store.axis.length:
             for staged in days:
-                record = _with_inputs(staged.grids[number].record, staged)
+                record = staged.grids[number].record
+                if _speaks_for_day(staged.plan, store):
+                    record = _with_inputs(record, staged)
                 store.records.set_day(staged.plan.day, _with_surface(record, staged.plan))
                 store.records.exports(staged.plan.day).update(staged.grids[number].exports)
             write_files(folder, store.records.files(staged.plan.day for staged in days))
@@ -98,10 +104,11 @@ class Publisher:
             day, record = staged.plan.day, built.station_records.day(staged.plan.day)
             # Also when the recipe has dropped its stations, so that their series are renewed if they return.
             if staged.plan.files and (built.stations or record):
-                record = _with_inputs(record | {"inputs": {}} if built.lacks_stations(day) else record, staged)
-                record["stations"] = built.stations
+                if _speaks_for_day(staged.plan, self.products[0].store):
+                    record = _with_inputs(record | {"inputs": {}} if built.lacks_stations(day) else record, staged)
+                    record["stations"] = built.stations
                 if staged.series_revision:
-                    record |= {"revision": staged.series_revision, "file": staged.series_revision}
+                    record = record | {"revision": staged.series_revision, "file": staged.series_revision}
                 built.station_records.set_day(day, record)
                 touched.append(day)
         write_files(stage / self._layout.stations.name, built.station_records.files(touched))

@@ -75,6 +75,8 @@ class DayInStore:
     def _with_new_steps(self, window: Window) -> dict[str, np.ndarray]:
         """Each variable in the day's slots: the new steps, and the stored values of the others."""
         integrated = computed(self._new.variable.isel(window._asdict())).values
+        if not integrated[0, :1].flags.c_contiguous:  # a window that is narrower than the grid
+            integrated = integrated.copy()
         new = dict(zip(self._new["quantity"].values.tolist(), integrated))
         run_all([partial(_rounded, name, values) for name, values in new.items()])
         is_new = np.isin(self._slots, self._new["time"].values.astype("M8[m]"))
