@@ -31,7 +31,6 @@ from tmgrid.sources.weather.masks import Starts, check_masks
 
 TILE_BYTES = 160 * 2**20  # of results that are in memory at once
 _FINE_LEVELS = 50.0  # hPa apart at most, below 500 hPa
-_RUN = 256  # targets whose probes stay in the fastest cache
 _CACHED_BYTES = 2 * 2**20
 _LOWEST_PRESSURE = 0.9  # of the standard atmosphere's, at any height
 
@@ -75,21 +74,18 @@ def _evaluate(labels: xr.Dataset, steps: slice, tile: Tile, names: list[str], *c
 def _blend_steps(
     values: np.ndarray, fields: np.ndarray, numbers: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:
-    targets = len(numbers)
     for step in range(len(values)):
-        for first in range(0, targets, _RUN):
-            last = min(first + _RUN, targets)
-            on_nodes = weights[first:last, 0].min() == 1  # as most are
+        for target in range(len(numbers)):
+            if weights[target, 0] == 1:  # on a node, as most are
+                for quantity in range(len(out)):
+                    out[quantity, step, target] = values[step, numbers[target, 0], fields[quantity]]
+                continue
             for quantity in range(len(out)):
-                field, source, row = fields[quantity], values[step], out[quantity, step, first:last]
-                for target in range(first, last if on_nodes else first):
-                    row[np.uintp(target - first)] = source[np.uintp(numbers[np.uintp(target), 0]), field]
-                for target in range(last if on_nodes else first, last):
-                    total = 0.0 if weights[target, 0] else np.nan
-                    for corner in range(4):
-                        if weights[target, corner]:
-                            total += weights[target, corner] * source[numbers[target, corner], field]
-                    row[target - first] = total
+                total = 0.0 if weights[target, 0] else np.nan
+                for corner in range(4):
+                    if weights[target, corner]:
+                        total += weights[target, corner] * values[step, numbers[target, corner], fields[quantity]]
+                out[quantity, step, target] = total
 
 
 def _blend(probes: Probes, quantities: list[str], out: np.ndarray | None, tiles: list[np.ndarray]) -> np.ndarray:
