@@ -6,6 +6,7 @@ import yaml
 
 from tmgrid.physics.heights import standard_pressure
 from tmgrid.physics.humidity import saturation_over_water
+from tmgrid.storage.store import Store
 
 NOISE = 1.5  # K, in Tm: no model can do better
 
@@ -35,6 +36,7 @@ class KnownClimate:
 
     noise = 2.0
     variables = ("tm", "tm_lapse")
+    analysed_days = Store.analysed_days
 
     def __init__(self, lat, lon, start, stop, step):
         self.lat, self.lon, self.height = lat, lon, 200 * np.add.outer(np.arange(len(lat)) % 3, np.arange(len(lon)) % 4)

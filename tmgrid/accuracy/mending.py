@@ -28,7 +28,7 @@ def discard_damaged(recipe: BuildRecipe) -> list[Path]:
         path.unlink()
     for grid in recipe.grids:
         folder = ExportFolder(recipe.layout.folder(grid), workspace.scratch)
-        store, made = folder.path / "accuracy.zarr", workspace.read(f"exports-{grid.label}")
+        store, made = recipe.layout.accuracy_store(grid), workspace.read(f"exports-{grid.label}")
         if (made or store.exists()) and not is_whole(store):
             shutil.rmtree(store, ignore_errors=True)
             damaged.append(store)

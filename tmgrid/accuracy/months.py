@@ -88,7 +88,7 @@ def update_months(workspace: Workspace, model_file: Path, *, refit: bool, deadli
     best = Status.FINAL if model.seen_every_season and not unfinished else Status.PRELIMINARY
     label, left = model.label, 0
     for grid in workspace.recipe.grids:
-        store, path = Store.open(layout.store(grid)), layout.folder(grid) / "accuracy.zarr"
+        store, path = Store.open(layout.store(grid)), layout.accuracy_store(grid)
         assert store
         months, records = _made(path), Records(layout.folder(grid))
         wanted = {

@@ -89,7 +89,7 @@ def draw_map(
     recipe = load_recipe_or_folder(recipe)
     options = recipe.table.model_copy(update=options.model_dump(exclude_unset=True))
     grid = chosen_grid(recipe, resolution)
-    store = store_with(recipe.layout.folder(grid), variable)
+    store = store_with(recipe.layout, grid, variable)
     step = chosen_step(store, variable, time, month)
     field = step[variable].assign_attrs(step=grid.step)
 

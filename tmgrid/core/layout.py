@@ -47,6 +47,9 @@ class Layout:
     def store(self, grid: Grid) -> Path:
         return self.folder(grid) / "tm.zarr"
 
+    def accuracy_store(self, grid: Grid) -> Path:
+        return self.folder(grid) / "accuracy.zarr"
+
     def file_name(self, grid: Grid, subject: str, when: str, suffix: str) -> str:
         return f"{self.name}_{subject}_{grid.label}_{when}.{suffix}"
 

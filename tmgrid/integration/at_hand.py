@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from tmgrid.core.errors import InputError
+from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.origin import WeatherModel
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.sources.weather.catalogue import Catalogue
@@ -49,6 +49,12 @@ def weather_at_hand(
     if catalogue.refused or not (has_store or len(catalogue.complete_times())):
         raise InputError("\n".join(catalogue.faults()) or f"{recipe.path}: has no product yet; run tmgrid build")
     return catalogue
+
+
+def raise_unless_damaged(fault: UnusableStepsError) -> None:
+    """A damaged file leaves its steps to the store, and any other fault is an error."""
+    if not isinstance(fault.cause, DamagedFileError):
+        raise fault.cause
 
 
 def files_of(catalogue: Catalogue, times: np.ndarray) -> list[WeatherFile]:

@@ -13,7 +13,7 @@ from tmgrid.physics import slab
 from tmgrid.physics.carrying_error import delay_error, tm_error
 from tmgrid.physics.constants import LAPSE_RATE, REFRACTIVITY, Refractivity
 from tmgrid.physics.delays import hydrostatic_delay_per_hpa, wet_delay_coefficients
-from tmgrid.physics.humidity import saturation_over_water
+from tmgrid.physics.humidity import at_same_humidity
 from tmgrid.physics.interpolation import bilinear_corners
 from tmgrid.physics.secant import secant_offsets
 from tmgrid.sources.terrain.relief import relief_moments
@@ -36,7 +36,7 @@ def carry_nodes(
     values = air._asdict() | {"zhd": zhd, "zwd": zwd, "ztd": zhd + zwd}
     if "t2m" in nodes:
         values["t2m"] = nodes["t2m"] - LAPSE_RATE * rise
-        values["e2m"] = nodes["e2m"] * saturation_over_water(values["t2m"]) / saturation_over_water(nodes["t2m"])
+        values["e2m"] = at_same_humidity(nodes["e2m"], nodes["t2m"], values["t2m"])
     by_layers = np.isfinite(nodes["zwd_scale"]) & (rise > 0)  # they say nothing of the air under the ground
     lower_zwd = np.maximum(zwd, stored.pwv * (wet_a + wet_b / stored.tm))
     values["tm_carry_error"] = tm_error(np.abs(rise), by_layers)

@@ -9,6 +9,7 @@ from tmgrid.nightly.status import freshness
 from tmgrid.output.index_page import Section, render_index
 from tmgrid.storage.files import write_if_changed
 from tmgrid.storage.forecast_errors import forecast_scores
+from tmgrid.storage.metadata import marked
 from tmgrid.storage.store import Store
 
 
@@ -34,10 +35,9 @@ def _section(directory: Path, store: Store) -> Section:
 
 def write_index(layout: Layout, stores: Sequence[Store]) -> None:
     attrs = stores[0].attrs
-    name = attrs["name"] + " (simulated)" * ("simulated" in attrs)
     run = last_run(layout)
     page = render_index(
-        name,
+        marked(attrs["name"], attrs),
         attrs["attribution"],
         [_section(layout.directory, store) for store in stores],
         describe_run(run) if run else "",

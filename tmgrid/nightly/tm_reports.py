@@ -9,9 +9,8 @@ from tmgrid.core.grid import Grid
 from tmgrid.core.layout import stamp
 from tmgrid.core.origin import Status
 from tmgrid.core.parallel import run_all
-from tmgrid.core.period import DAY, day_of
+from tmgrid.core.period import DAY
 from tmgrid.core.recipe import BuildRecipe
-from tmgrid.core.time_axis import distinct
 from tmgrid.core.variables import QUANTITIES
 from tmgrid.output.freshness import ExportFolder, entry
 from tmgrid.storage.files import read_json, write_json
@@ -69,10 +68,8 @@ def update_reports(recipe: BuildRecipe, grid: Grid) -> None:
     store = Store.open(recipe.layout.store(grid))
     if store is None or not (names := _models(store)):
         return
-    folder, days = (
-        ExportFolder(recipe.layout.folder(grid), recipe.layout.work),
-        distinct(day_of(store.times[store.status > 0])),
-    )
+    folder = ExportFolder(recipe.layout.folder(grid), recipe.layout.work)
+    days = store.analysed_days()
     months = days.astype("M8[M]")
     for month in np.unique(months):
         page = f"reports/{recipe.layout.file_name(grid, 'models', stamp(month), 'html')}"

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from tmgrid.core.origin import WORST_FIRST, Status
+from tmgrid.core.origin import WORST_FIRST, Status, worst
 from tmgrid.core.sizes import age_text
 from tmgrid.storage.forecast_errors import ENOUGH_DAYS, LEAD_CLASSES, RECENT_DAYS
 
@@ -38,9 +38,8 @@ def _counts_text(status: np.ndarray) -> str:
 
 def _day_cell(day: np.datetime64, status: np.ndarray) -> dict[str, str]:
     """A day takes the colour of its worst step."""
-    states = set(status.tolist())
-    worst = Status(min(states, key=WORST_FIRST.index))
-    kind = "partial" if worst == Status.MISSING and len(states) > 1 else worst.name.lower()
+    state = worst(status)
+    kind = "partial" if state == Status.MISSING and status.any() else state.name.lower()
     return {"kind": kind, "title": f"{day}: {_counts_text(status)}"}
 
 

@@ -7,6 +7,7 @@ import xarray as xr
 from tmgrid.core.grid import Grid
 from tmgrid.core.layout import Layout
 from tmgrid.core.recipe import Output
+from tmgrid.storage.metadata import marked
 from tmgrid.storage.store import Store
 
 
@@ -26,5 +27,4 @@ class Product:
         return steps.drop_vars(set(self.store.variables) - set(self.exported))
 
     def marked(self, title: str) -> str:
-        """A title that says so when the weather is simulated."""
-        return f"{title} (simulated)" if "simulated" in self.store.attrs else title
+        return marked(title, self.store.attrs)

@@ -2,13 +2,14 @@
 
 import datetime as dt
 import re
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from tmgrid.core import period
 from tmgrid.core.errors import InputError, RecipeError
+from tmgrid.core.grid import Grid
+from tmgrid.core.layout import Layout
 from tmgrid.core.origin import Status, worst
 from tmgrid.core.recipe_errors import nearest
 from tmgrid.core.recipe_file import Section, from_arguments
@@ -24,15 +25,16 @@ def _mapped_variables(store: xr.Dataset) -> list[str]:
     return [str(name) for name, array in store.data_vars.items() if {"lat", "lon"} <= set(array.dims)]
 
 
-def store_with(folder: Path, variable: str) -> xr.Dataset:
+def store_with(layout: Layout, grid: Grid, variable: str) -> xr.Dataset:
     """The grid's store that has a variable: its steps, or else its monthly accuracy."""
-    store = open_checked(folder / "tm.zarr")
+    store = open_checked(layout.store(grid))
     known = _mapped_variables(store)
-    if variable not in known and (folder / "accuracy.zarr").exists():
-        store = open_dataset(folder / "accuracy.zarr")
+    if variable not in known and layout.accuracy_store(grid).exists():
+        store = open_dataset(layout.accuracy_store(grid))
         known += _mapped_variables(store)
     if variable not in known:
-        raise RecipeError(f"{folder}: has no variable {variable!r}; {nearest(variable, dict.fromkeys(known))}")
+        hint = nearest(variable, dict.fromkeys(known))
+        raise RecipeError(f"{layout.folder(grid)}: has no variable {variable!r}; {hint}")
     return store
 
 

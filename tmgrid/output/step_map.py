@@ -14,6 +14,7 @@ from tmgrid.output.colour_scales import monthly_limits
 from tmgrid.output.figure_files import DRAWING, save_figure
 from tmgrid.output.map_frame import Overlay
 from tmgrid.output.maps import credit_line, map_figure, visible
+from tmgrid.storage.metadata import marked
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ AS_BUILT = MapOptions()
 
 def _title(field: xr.DataArray, step: xr.Dataset) -> str:
     product = step.attrs["title"].partition(": ")[0]
-    title = f"{product}: {field.attrs['long_name']}"
-    return f"{title} (simulated)" if "simulated" in step.attrs else title
+    return marked(f"{product}: {field.attrs['long_name']}", step.attrs)
 
 
 def _when(step: xr.Dataset) -> str:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from tmgrid.physics.constants import DELAY_PER_HPA
+
 _DISTANCES = (0, 250, 500, 1000, 1500, 2000, 3000, 5000)
 _PRESSURE = (0, 0.09, 0.20, 0.67, 1.29, 1.96, 3.5, 5.7)  # hPa
-_METRES_PER_HPA = 0.00228
 _USUAL_ZWD, _ZWD_POWER = 0.15, 0.7  # moist air is carried worse, but less than in proportion
 # Without the layers, and with them.
 _TM = (0, 0.12, 0.29, 0.82, 1.45, 2.1, 3.4, 5.1), (0, 0.04, 0.09, 0.6, 1.25, 2.0, 3.3, 5.1)  # K
@@ -35,4 +36,4 @@ def delay_error(distance: np.ndarray, by_layers: np.ndarray, zwd: np.ndarray) ->
     array([1. , 4.4])
     """
     wet = _by_method(_WET, distance, by_layers) / 1000 * (zwd / _USUAL_ZWD) ** _ZWD_POWER
-    return np.hypot(_METRES_PER_HPA * pressure_error(distance), wet)
+    return np.hypot(DELAY_PER_HPA * pressure_error(distance), wet)

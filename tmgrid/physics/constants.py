@@ -9,6 +9,8 @@ STANDARD_GRAVITY = 9.80665
 LAPSE_RATE = 0.0065
 GRAVITY_FALL = 0.28e-6  # per metre of height, as a share of the gravity in the air above
 ZERO_CELSIUS = 273.15
+DELAY_PER_HPA = 0.00228  # m, anywhere: enough for checks and error estimates
+METRES_PER_DEGREE = 111_195  # of latitude
 
 
 class Refractivity(NamedTuple):

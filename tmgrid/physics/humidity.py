@@ -40,6 +40,17 @@ def saturation_in_model(temperature: np.ndarray, model: str) -> np.ndarray:
     return liquid * saturation_over_water(temperature) + (1 - liquid) * saturation_over_ice(temperature)
 
 
+def at_same_humidity(vapour_pressure: np.ndarray, temperature: np.ndarray, new_temperature: np.ndarray) -> np.ndarray:
+    """The vapour pressure that has the same relative humidity at another temperature.
+
+    Examples
+    --------
+    >>> round(at_same_humidity(20, 293.15, 283.15).item(), 1)
+    10.5
+    """
+    return vapour_pressure * saturation_over_water(new_temperature) / saturation_over_water(temperature)
+
+
 def specific_humidity(vapour_pressure: np.ndarray, pressure: np.ndarray) -> np.ndarray:
     """q = eps e / (p - (1 - eps) e) in kg/kg, where eps = Rd / Rv.
 

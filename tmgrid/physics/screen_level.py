@@ -3,7 +3,7 @@
 import numpy as np
 
 from tmgrid.physics.constants import DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
-from tmgrid.physics.humidity import saturation_over_water
+from tmgrid.physics.humidity import at_same_humidity
 
 
 def carry_screen_level(results: np.ndarray, sites: np.ndarray, surface: dict[str, np.ndarray]) -> None:
@@ -24,4 +24,4 @@ def carry_screen_level(results: np.ndarray, sites: np.ndarray, surface: dict[str
             rise = np.where(np.isnan(rise), by_pressure, rise)
         carried = t2m - LAPSE_RATE / STANDARD_GRAVITY * rise
         results["t2m"] = np.where(np.isnan(results["tm"]), np.nan, carried)
-        results["e2m"] = e2m * saturation_over_water(results["t2m"]) / saturation_over_water(t2m)
+        results["e2m"] = at_same_humidity(e2m, t2m, results["t2m"])

@@ -8,7 +8,8 @@ import numpy as np
 import pyproj
 from rasterio import Affine
 
-_METRES_PER_DEGREE = 111_195
+from tmgrid.physics.constants import METRES_PER_DEGREE
+
 _SMOOTH = 500.0  # m over which a projection, and the geoid, are as good as linear
 _LONGEST_STRIDE = 32
 
@@ -35,7 +36,7 @@ class Georeference:
         self.crs, self.transform, self._shape = pyproj.CRS(crs).to_2d(), transform, shape
         self.is_upright = transform.b == transform.d == 0
         self._is_wgs84 = self.crs.equals("EPSG:4326", ignore_axis_order=True)
-        metres = _METRES_PER_DEGREE if self.crs.is_geographic else self.crs.axis_info[0].unit_conversion_factor
+        metres = METRES_PER_DEGREE if self.crs.is_geographic else self.crs.axis_info[0].unit_conversion_factor
         pixel = metres * max(math.hypot(transform.a, transform.d), math.hypot(transform.b, transform.e))
         self._stride = int(np.clip(_SMOOTH // pixel, 1, _LONGEST_STRIDE))
         self._to_degrees = None if self._is_wgs84 else pyproj.Transformer.from_crs(self.crs, 4326, always_xy=True)

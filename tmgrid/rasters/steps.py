@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from tmgrid.core.errors import DamagedFileError, InputError
+from tmgrid.core.errors import InputError
 from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.time_axis import distinct
 from tmgrid.core.variables import ORIGIN
-from tmgrid.integration.at_hand import cubes_of, finest_first, forecasts_at_hand, weather_at_hand
+from tmgrid.integration.at_hand import cubes_of, finest_first, forecasts_at_hand, raise_unless_damaged, weather_at_hand
 from tmgrid.integration.carrying import CARRY_ERRORS, Carrier
 from tmgrid.integration.height_table import HeightTable
 from tmgrid.integration.overlap import integrate_best
@@ -45,10 +45,8 @@ def _axes(grid: Any) -> tuple[bytes, bytes]:
 
 
 def _check(faults: Iterable[UnusableStepsError]) -> None:
-    """A damaged file leaves its step to the store, and any other fault is an error."""
     for fault in faults:
-        if not isinstance(fault.cause, DamagedFileError):
-            raise fault.cause
+        raise_unless_damaged(fault)
         log.warning("%s", fault)
 
 

@@ -23,7 +23,7 @@ def _at_sites(name: str, nodes: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def accuracy_columns(recipe: BuildRecipe, epochs: Epochs, status: np.ndarray) -> dict[str, Any]:
     """The month's estimates at each epoch, if there is an accuracy product. They do not hold for forecasts."""
-    paths = [recipe.layout.folder(grid) / "accuracy.zarr" for grid in sorted(recipe.grids, key=lambda g: g.step)]
+    paths = [recipe.layout.accuracy_store(grid) for grid in sorted(recipe.grids, key=lambda g: g.step)]
     path = next(filter(Path.exists, paths), None)
     if path is None:
         return {}

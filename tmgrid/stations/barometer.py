@@ -5,8 +5,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from tmgrid.physics.constants import DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
-from tmgrid.sources.gnss.delays import DELAY_PER_HPA
+from tmgrid.physics.constants import DELAY_PER_HPA, DRY_GAS_CONSTANT, LAPSE_RATE, STANDARD_GRAVITY
 from tmgrid.stations.interpolate import HOUR, interpolate, numbered, spans, station_clock
 
 # Round figures for the sea level, by latitude: mean pressure and temperature, and how far weather moves them.

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tmgrid.core.errors import DamagedFileError
 from tmgrid.core.origin import Status
 from tmgrid.core.period import day_of
 from tmgrid.core.recipe import BuildRecipe
 from tmgrid.core.time_axis import distinct
-from tmgrid.integration.at_hand import files_of, forecasts_at_hand, weather_at_hand
+from tmgrid.integration.at_hand import files_of, forecasts_at_hand, raise_unless_damaged, weather_at_hand
 from tmgrid.integration.runs import integrate_files
 from tmgrid.integration.targets import Targets
 from tmgrid.physics.constants import REFRACTIVITY
@@ -36,8 +35,7 @@ def from_weather(recipe: BuildRecipe, store: Store | None, stations: pd.DataFram
         times = distinct(times, store.times[(store.status == Status.FORECAST) & np.isin(day_of(store.times), days)])
     values, faults = integrate_files(files, times, targets)
     for fault in faults:
-        if not isinstance(fault.cause, DamagedFileError):
-            raise fault.cause
+        raise_unless_damaged(fault)
     for problem in dict.fromkeys([*catalogue.damaged, *map(str, faults)]):
         log.warning("%s", problem)
     return as_series(targets.select(values, "stations"), times)

@@ -8,7 +8,7 @@ import pandas as pd
 from tmgrid.core.errors import InputError
 from tmgrid.physics.carrying_error import pressure_error
 from tmgrid.physics.constants import LAPSE_RATE
-from tmgrid.physics.humidity import saturation_over_water
+from tmgrid.physics.humidity import at_same_humidity
 from tmgrid.physics.slab import carry_pressure
 from tmgrid.sources.met import READINGS
 from tmgrid.stations.interpolate import interpolate, station_clock
@@ -41,7 +41,7 @@ def _antennas(epochs: Epochs, max_gap: np.timedelta64) -> pd.DataFrame:
 def _carried(at: dict[str, np.ndarray], rise: np.ndarray) -> dict[str, np.ndarray]:
     """The readings `rise` metres higher, at the standard lapse rate and the same relative humidity."""
     ts = np.nan_to_num(at["ts"], nan=_ORDINARY_TEMPERATURE)
-    es = at["es"] * saturation_over_water(ts - LAPSE_RATE * rise) / saturation_over_water(ts)
+    es = at_same_humidity(at["es"], ts, ts - LAPSE_RATE * rise)
     return {"ps": carry_pressure(at["ps"], ts, rise), "ts": at["ts"] - LAPSE_RATE * rise, "es": es, "rh": at["rh"]}
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tmgrid.sources.gnss.delays import DELAY_PER_HPA
+from tmgrid.physics.constants import DELAY_PER_HPA
 from tmgrid.stations.barometer import Fault, check_pressure, shared_dips, usual_pressure
 from tmgrid.stations.interpolate import station_clock
 from tmgrid.stations.outliers import far_from_product, spikes

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from tmgrid.core.errors import RecipeError, TryLaterError
 from tmgrid.core.layout import Layout
+from tmgrid.storage.committed import DECIDED
 from tmgrid.storage.files import files_under, flush_folder, move, undo_replacements
 from tmgrid.storage.records import RECORDS
 
@@ -42,7 +43,7 @@ def _turn(name: Path) -> int:
 
 
 def _finish(layout: Layout) -> None:
-    decided = layout.work / "commit"
+    decided = layout.directory / DECIDED
     for store in decided.glob("*/*.zarr"):
         if not (target := layout.directory / store.relative_to(decided)).exists():
             move(store, target)
@@ -53,7 +54,7 @@ def _finish(layout: Layout) -> None:
 
 def commit(layout: Layout, stage: Path) -> None:
     flush_folder(stage)
-    stage.rename(layout.work / "commit")
+    stage.rename(layout.directory / DECIDED)
     _finish(layout)
 
 
@@ -86,12 +87,12 @@ def exclusive(layout: Layout) -> Iterator[None]:
     try:
         for folder in layout.directory.glob("*p*/"):
             undo_replacements(folder)
-        if (layout.work / "commit").exists():
+        if (layout.directory / DECIDED).exists():
             _finish(layout)
         shutil.rmtree(layout.work, ignore_errors=True)
         layout.work.mkdir(exist_ok=True)
         yield
     finally:
-        if not (layout.work / "commit").exists():
+        if not (layout.directory / DECIDED).exists():
             shutil.rmtree(layout.work, ignore_errors=True)
         lock.release()

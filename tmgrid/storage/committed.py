@@ -16,14 +16,14 @@ from tmgrid.core.errors import DamagedProductError, TmgridError, TryLaterError
 
 Result = TypeVar("Result")
 
-_DECIDED = ".work/commit"
+DECIDED = ".work/commit"
 _ATTEMPTS = 20
 _BLOSC_LENGTH = slice(12, 16)  # where a chunk's header says how long it is
 
 
 def committed_path(folder: Path, name: str) -> Path:
     """Where a file of a grid's folder, or of the stations', lies just now."""
-    waiting = folder.parent / _DECIDED / folder.name / name
+    waiting = folder.parent / DECIDED / folder.name / name
     return waiting if waiting.exists() else folder / name
 
 
@@ -63,7 +63,7 @@ def damage_named(what: str) -> Iterator[None]:
 def product_stamp(directory: Path) -> list[tuple[int, int]]:
     """Changes with every commit, and whenever a store is laid out anew."""
     stamps = []
-    for path in (directory / _DECIDED, *directory.glob("*/.records"), *directory.glob("*/*.zarr")):
+    for path in (directory / DECIDED, *directory.glob("*/.records"), *directory.glob("*/*.zarr")):
         with suppress(FileNotFoundError):
             stat = path.stat()
             stamps.append((stat.st_ino, stat.st_mtime_ns))

@@ -52,7 +52,7 @@ def forecast_scores(store: Store) -> pd.DataFrame:
 
     They are those of the last 60 days of ERA5, and of the model that gave the product's newest forecast.
     """
-    days = np.unique(store.times[store.status > 0].astype("M8[D]"))[-RECENT_DAYS:]
+    days = store.analysed_days().astype("M8[D]")[-RECENT_DAYS:]
     rows = []
     for day in days:
         for key, sums in store.records.day(day).get("forecast_errors", {}).items():

@@ -54,6 +54,11 @@ def _public(value: Any) -> Any:
     return without_secrets(value) if isinstance(value, str) else value
 
 
+def marked(title: str, attrs: Mapping[str, Any]) -> str:
+    """A title that says so when the product with these attributes is of simulated weather."""
+    return f"{title} (simulated)" if "simulated" in attrs else title
+
+
 def product_attrs(recipe: BuildRecipe, title: str, attribution: Iterable[str]) -> dict[str, Any]:
     constants = REFRACTIVITY[recipe.constants]
     simulated = recipe.kind_of_weather == "simulated"

@@ -10,12 +10,12 @@ import numpy as np
 from tmgrid.core.errors import DamagedProductError
 from tmgrid.core.layout import Layout
 from tmgrid.core.parallel import run_all
-from tmgrid.core.variables import GRIDDED, ORIGIN
+from tmgrid.core.variables import GRIDDED
 from tmgrid.storage.commit import commit, new_stage
 from tmgrid.storage.files import read_json, write_files
 from tmgrid.storage.quick_netcdf import read_quickly
 from tmgrid.storage.records import UNKNOWN
-from tmgrid.storage.store import Store, checksum, has_gaps
+from tmgrid.storage.store import Store, checksum, has_gaps, no_origin
 
 
 def has_sound_metadata(store: Store) -> bool:
@@ -121,9 +121,8 @@ class Repair:
         times = store.times[store.day_slice(day)]
         for name in store.variables:
             self._write(name, day)
-        no_origin = {name: np.full(len(times), variable.missing) for name, variable in ORIGIN.items()}
         lost = np.union1d(store.lost, times[store.status_at(times) != 0])
-        self.store = dataclasses.replace(store.with_steps(times, no_origin), lost=lost)
+        self.store = dataclasses.replace(store.with_steps(times, no_origin(len(times))), lost=lost)
         store.records.forget_day(day)
         self._days.append(day)
 

@@ -79,7 +79,7 @@ def _open_group(path: Path) -> zarr.Group:
     return zarr.open_consolidated(CommittedStore(path, read_only=True), mode="r", zarr_format=2)
 
 
-def _no_origin(length: int) -> dict[str, np.ndarray]:
+def no_origin(length: int) -> dict[str, np.ndarray]:
     return {name: np.full(length, variable.missing) for name, variable in ORIGIN.items()}
 
 
@@ -93,7 +93,7 @@ class Store:
     lon: np.ndarray
     height: np.ndarray
     records: Records
-    origin: Mapping[str, np.ndarray] = dataclasses.field(default_factory=partial(_no_origin, 0))
+    origin: Mapping[str, np.ndarray] = dataclasses.field(default_factory=partial(no_origin, 0))
     variables: tuple[str, ...] = ()
     attrs: dict[str, Any] = dataclasses.field(default_factory=dict)
     lost: np.ndarray = dataclasses.field(default_factory=distinct)  # steps that damage has made missing
@@ -117,7 +117,7 @@ class Store:
         axis = TimeAxis(first, second - first, len(values["time"]))
         if second <= first or not np.array_equal(axis.times, values["time"].astype("M8[m]")):
             raise ValueError("its times are not regular")
-        origin = {name: values.get(name, none) for name, none in _no_origin(axis.length).items()}
+        origin = {name: values.get(name, none) for name, none in no_origin(axis.length).items()}
         variables = ordered(name for name, array in arrays.items() if array.ndim == 3)
         grid, manifest = (values["lat"], values["lon"], values["height"]), records.manifest()
         lost = np.array(manifest.get("lost", []), "M8[m]")
@@ -153,6 +153,10 @@ class Store:
         """The midnights of the days that hold data."""
         return distinct(day_of(self.times[self.status != 0]))
 
+    def analysed_days(self) -> np.ndarray:
+        """The midnights of the days that hold more than forecasts."""
+        return distinct(day_of(self.times[self.status > 0]))
+
     def latest(self) -> np.datetime64:
         """The newest step with data that is not in the future, or else the first that is."""
         times = self.times[self.status != 0] if self.status.any() else self.times
@@ -165,7 +169,7 @@ class Store:
         return self.axis.day_slice(day)
 
     def origin_at(self, times: np.ndarray) -> dict[str, np.ndarray]:
-        index, origin = self.axis.index(times), _no_origin(len(times))
+        index, origin = self.axis.index(times), no_origin(len(times))
         held = (index >= 0) & (index < self.axis.length) & (self.axis.first + index * self.axis.step == times)
         for name, values in origin.items():
             values[held] = self.origin[name][index[held]]
@@ -181,7 +185,7 @@ class Store:
     def with_steps(self, times: np.ndarray, origin: Mapping[str, np.ndarray]) -> Self:
         """The store once these steps have this origin. The axis grows as far as the last of them with data."""
         index = self.axis.index(times)
-        merged = _no_origin(max(self.axis.length, index.max(initial=-1) + 1))
+        merged = no_origin(max(self.axis.length, index.max(initial=-1) + 1))
         for name, values in merged.items():
             values[: self.axis.length], values[index] = self.origin[name], origin[name]
         axis = dataclasses.replace(self.axis, length=max(self.axis.length, len(np.trim_zeros(merged["status"], "b"))))

@@ -12,7 +12,7 @@ from tmgrid.models.tm.fitting import fitted_model
 from tmgrid.models.tm.model import POOLED, TmModel
 from tmgrid.models.tm.wave_sums import WaveSums
 from tmgrid.storage.store import Store
-from tmgrid.train.tm_product import FEW_DAYS, analysed_days, spread_out
+from tmgrid.train.tm_product import FEW_DAYS, spread_out
 
 _TASKS = 4  # each holds one set of sums; a fixed number, so that the result does not depend on the threads
 
@@ -34,7 +34,7 @@ def _sums(store: Store, name: str, days: np.ndarray, typical: float) -> WaveSums
 
 def fit_harmonic(store: Store, label: str, test_years: list[int], seed: int) -> TmModel:
     """At every node, from every step outside the test years that is not a forecast."""
-    days = analysed_days(store)
+    days = store.analysed_days()
     days = days[~pd.DatetimeIndex(days).year.isin(test_years)]
     tm, lapse = _sums(store, "tm", days, harmonic.USUAL_TM), None
     if "tm_lapse" in store.variables:

@@ -50,11 +50,6 @@ def read_store(path: Path, read: Callable[[Store], Result]) -> Result:
     return read_consistently(path.parent.parent, open_and_read)
 
 
-def analysed_days(store: Store) -> np.ndarray:
-    """The midnights of the days that hold more than forecasts."""
-    return np.unique(day_of(store.times[store.status > 0]))
-
-
 def spread_out(days: np.ndarray, a_year: int) -> np.ndarray:
     """At most so many of each year's days, evenly spaced."""
     years = days.astype("M8[Y]")
@@ -72,7 +67,7 @@ def _land_nodes(store: Store, step: float, count: int, rng: np.random.Generator)
 
 def _drawn_steps(store: Store, count: int, days_a_year: int, rng: np.random.Generator) -> np.ndarray:
     """A mask of the store's steps."""
-    days = spread_out(analysed_days(store), days_a_year)
+    days = spread_out(store.analysed_days(), days_a_year)
     offered = np.flatnonzero(np.isin(day_of(store.times), days) & (store.status > 0))
     return np.isin(np.arange(len(store.times)), rng.permutation(offered)[:count])
 

@@ -18,8 +18,9 @@ from tmgrid.models.tm import residuals, waves
 from tmgrid.models.tm.family import Estimate, Family, FixedInputs, Parameters, Readings, day_of_year
 from tmgrid.models.tm.folds import assign_folds
 from tmgrid.models.tm.gpt3 import Climate, in_season
-from tmgrid.physics.constants import DRY_GAS_CONSTANT, EPSILON, LAPSE_RATE, STANDARD_GRAVITY
+from tmgrid.physics.constants import EPSILON, LAPSE_RATE
 from tmgrid.physics.humidity import saturation_over_water
+from tmgrid.physics.slab import carry_pressure
 
 _TM_LAPSE_RATE = 0.005  # K/m; the term `rise` refines it
 _VAPOUR_SCALE_HEIGHT = 2200.0  # m
@@ -157,8 +158,7 @@ class Anomaly(Family):
         seasonal_t = in_season(t, season)
         usual_t = seasonal_t - LAPSE_RATE * rise
         usual_tm = in_season(tm, season) - _TM_LAPSE_RATE * rise
-        scale_height = DRY_GAS_CONSTANT / STANDARD_GRAVITY * (seasonal_t + usual_t) / 2
-        usual_p = in_season(p, season) * np.exp(-rise / scale_height)
+        usual_p = carry_pressure(in_season(p, season), seasonal_t, rise)
         usual_e = in_season(q, season) * (p[0] / EPSILON * np.exp(-rise / _VAPOUR_SCALE_HEIGHT))
         usual_saturation, saturation = saturation_over_water(usual_t), saturation_over_water(ts)
         # Two waves cannot follow humidity through a hard winter: they may pass saturation, or zero.

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import DEFAULT_OPTIONS, TableOptions
+from tmgrid.physics.constants import DELAY_PER_HPA
 from tmgrid.physics.heights import standard_pressure
 from tmgrid.sources.archives import Member, members
 from tmgrid.sources.gnss import bernese, cost, gamit, gipsyx, pride, rtklib, sinex, suominet
@@ -37,7 +38,6 @@ FORMATS = {
 POSITION = ["lat", "lon", "height"]
 _NOWHERE = (np.nan, np.nan, np.nan)
 _SAME_PLACE = (1e-4, 1e-4, 1.0)  # degrees and metres
-DELAY_PER_HPA = 0.00228  # m, anywhere: enough for checks
 _FROM_STANDARD_DELAY = (-0.3, 0.7)  # m: the deepest dry low, and the wettest air
 
 

@@ -6,7 +6,6 @@ walked in order, and each value goes to the level that it stands in.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from tmgrid.core.errors import InputError
 from tmgrid.physics.constants import STANDARD_GRAVITY
+from tmgrid.sources.eccodes_handles import released
 from tmgrid.sources.soundings.profiles import Profiles, nominal_time
 
 _SOUNDINGS = 2  # WMO's data category
@@ -33,14 +33,6 @@ _LEVEL_KEYS = {
     "extendedVerticalSoundingSignificance": ("surface", 2**-17),
 }
 _BEFORE_PRESSURE = "extendedVerticalSoundingSignificance"
-
-
-@contextmanager
-def _released(message: Any) -> Iterator[Any]:
-    try:
-        yield message
-    finally:
-        eccodes.codes_release(message)
 
 
 def _values(report: Any, key: str) -> np.ndarray:
@@ -114,7 +106,7 @@ def _sounding(report: Any) -> Profiles:
 
 
 def _soundings(content: bytes) -> Iterator[Profiles]:
-    with _released(eccodes.codes_new_from_message(content)) as message:
+    with released(eccodes.codes_new_from_message(content)) as message:
         if eccodes.codes_get(message, "dataCategory") != _SOUNDINGS:
             return
         subsets = eccodes.codes_get(message, "numberOfSubsets")
@@ -124,11 +116,11 @@ def _soundings(content: bytes) -> Iterator[Profiles]:
             yield _sounding(message)
             return
     for subset in range(1, subsets + 1):
-        with _released(eccodes.codes_new_from_message(content)) as message:
+        with released(eccodes.codes_new_from_message(content)) as message:
             eccodes.codes_set(message, "unpack", 1)
             eccodes.codes_set(message, "extractSubset", subset)
             eccodes.codes_set(message, "doExtractSubsets", 1)
-            with _released(eccodes.codes_clone(message)) as report:
+            with released(eccodes.codes_clone(message)) as report:
                 yield _sounding(report)
 
 

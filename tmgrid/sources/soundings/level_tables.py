@@ -7,6 +7,7 @@ import pandas as pd
 
 from tmgrid.core.errors import InputError
 from tmgrid.core.table_options import TableOptions
+from tmgrid.physics.sphere import near_longitude
 from tmgrid.sources.archives import Member
 from tmgrid.sources.soundings.profiles import Profiles, surface_flags
 from tmgrid.sources.tables.cells import read_columns
@@ -78,7 +79,7 @@ def parse(member: Member, options: TableOptions) -> Profiles:
     table = _read(member, options)
     # A named station's balloon may drift, but ships far apart may share a name.
     first = table.groupby(["station", "time"], dropna=False)[["lat", "lon"]].transform("first")
-    distance = np.hypot(table["lat"] - first["lat"], (table["lon"] - first["lon"] + 180) % 360 - 180)
+    distance = np.hypot(table["lat"] - first["lat"], near_longitude(table["lon"] - first["lon"], 0))
     apart = table[["lat", "lon"]].where((table["station"] == "") | (distance > 10))
     table["sounding"] = table.groupby(["station", "time", apart["lat"], apart["lon"]], dropna=False).ngroup()
     table = table.sort_values(["sounding", "ps"], ascending=[True, False])

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,12 +63,17 @@ def is_land(lat: np.ndarray, lon: np.ndarray) -> np.ndarray:
     return zones().cover[zones().zone[pixel_of(lat, lon)]] != Cover.SEA
 
 
-def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray) -> np.ndarray:
-    """The mean over each cell of a quantity that has one value in each zone."""
+def window(lat_edges: np.ndarray, lon_edges: np.ndarray) -> tuple[Any, tuple[np.ndarray, ...], Any]:
+    """The index of the pixels that some cells touch, between the cells' shares of their rows and of their columns."""
     by_row, by_column = row_shares(lat_edges, edges()[0]), column_shares(lon_edges, edges()[1])
     rows, columns = np.unique(by_row.indices), np.unique(by_column.indices)
-    values = per_zone.astype(np.float32)[zones().zone[np.ix_(rows, columns)]]
-    return weigh(by_row[:, rows], values, by_column[:, columns])
+    return by_row[:, rows], np.ix_(rows, columns), by_column[:, columns]
+
+
+def zone_mean(per_zone: np.ndarray, lat_edges: np.ndarray, lon_edges: np.ndarray) -> np.ndarray:
+    """The mean over each cell of a quantity that has one value in each zone."""
+    by_row, pixels, by_column = window(lat_edges, lon_edges)
+    return weigh(by_row, per_zone.astype(np.float32)[zones().zone[pixels]], by_column)
 
 
 def land_fraction(lat: np.ndarray, lon: np.ndarray, step: float) -> np.ndarray:

@@ -16,11 +16,11 @@ from rasterio.vrt import WarpedVRT
 from rasterio.warp import transform_bounds
 
 from tmgrid.core.errors import InputError
+from tmgrid.physics.constants import METRES_PER_DEGREE
 from tmgrid.sources.terrain.datum import stated_datum
 from tmgrid.sources.terrain.georeference import ascending_raster, metres_per
 from tmgrid.sources.terrain.raster import Raster, Read
 
-_METRES_PER_DEGREE = 111_195
 GDAL_OPTIONS = {
     "GDAL_CACHEMAX": 128 * 2**20,
     "GDAL_DISABLE_READDIR_ON_OPEN": True,  # or each of a thousand tiles lists the other thousand
@@ -41,8 +41,8 @@ def _geographic_view(source: rasterio.DatasetReader, step: float) -> dict[str, A
     """How to warp a file to latitudes and longitudes: as fine as it is, and finer where cells span few pixels."""
     west, south, east, north = transform_bounds(source.crs, 4326, *source.bounds, densify_pts=100)
     east += 360 * (east < west)
-    metres = source.crs.linear_units_factor[1] if source.crs.is_projected else _METRES_PER_DEGREE
-    native = min(source.res) * metres / _METRES_PER_DEGREE
+    metres = source.crs.linear_units_factor[1] if source.crs.is_projected else METRES_PER_DEGREE
+    native = min(source.res) * metres / METRES_PER_DEGREE
     # At just the native size the nearest pixels all lie to one side, which shows where a cell spans few of them.
     tall = native if native < step / 128 else min(0.77 * native, max(native / 8, step / 32))
     wide = min(tall / math.cos(math.radians(np.clip(0, south, north))), max(tall, step / 32))

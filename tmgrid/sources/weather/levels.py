@@ -5,7 +5,7 @@ import numpy as np
 from tmgrid.core.errors import InputError
 
 HIGHEST_HUMIDITY_NEEDED = 300.0  # hPa
-_ERA5_LEVELS = np.array(
+ERA5_LEVELS = np.array(
     [*range(1000, 750, -25), *range(750, 250, -50), *range(250, 99, -25), 70, 50, 30, 20, 10, 7, 5, 3, 2, 1.0]
 )
 _ERROR_PER_SQUARE = 2.8e-7  # m of ZTD for each hPa squared of a layer at 1000 hPa
@@ -44,4 +44,4 @@ def level_error(levels: np.ndarray) -> float:
     >>> round(level_error(np.array([1000, 925, 850, 700, 600, 500, 400, 300, 250, 200, 150, 100, 50])), 3)
     0.006
     """
-    return _ERROR_PER_SQUARE * max(_coarseness(levels) - _coarseness(_ERA5_LEVELS), 0) ** 0.5
+    return _ERROR_PER_SQUARE * max(_coarseness(levels) - _coarseness(ERA5_LEVELS), 0) ** 0.5

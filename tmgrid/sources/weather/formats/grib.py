@@ -13,6 +13,7 @@ from tmgrid.core.errors import DamagedFileError, InputError
 from tmgrid.core.origin import Status, WeatherModel
 from tmgrid.physics.constants import STANDARD_GRAVITY
 from tmgrid.physics.jit import kernel
+from tmgrid.sources.eccodes_handles import released
 from tmgrid.sources.weather.field import (
     MOST_NODES,
     SURFACE_KINDS,
@@ -99,14 +100,12 @@ def _messages(local: Path, name: str) -> Iterator[Any]:
     end, content = 0, np.memmap(local, np.uint8, "r")
     with local.open("rb") as file:
         while (message := eccodes.codes_grib_new_from_file(file)) is not None:
-            try:
+            with released(message):
                 start = eccodes.codes_get_message_offset(message)
                 if start != end:
                     _check_gap(name, content, end, start)
                 end = start + eccodes.codes_get_message_size(message)
                 yield message
-            finally:
-                eccodes.codes_release(message)
     _check_gap(name, content, end, len(content))
 
 
@@ -233,13 +232,10 @@ def decode(content: bytes, points: int, count: int) -> np.ndarray:
     """At least the first `count` of a message's values, with NaN for gaps."""
     if (values := first_values(content, points, count)) is not None:
         return values
-    message = eccodes.codes_new_from_message(content)
-    try:
+    with released(eccodes.codes_new_from_message(content)) as message:
         eccodes.codes_set_double(message, "missingValue", _MISSING)
         values = eccodes.codes_get_values(message)
         return np.where(values == _MISSING, np.nan, values)
-    finally:
-        eccodes.codes_release(message)
 
 
 @kernel

@@ -6,6 +6,7 @@ import eccodes
 import numpy as np
 
 from tmgrid.core.origin import Status, WeatherModel
+from tmgrid.sources.eccodes_handles import released
 from tmgrid.sources.weather.origins import Clues, is_era5t, model_of, status_at_start
 
 _MEAN_STREAMS = ("moda", "mnth", "edmo", "edmm", "msmm", "mmsa", "dacl")
@@ -69,8 +70,5 @@ def header_of(message: Any) -> Header:
 
 
 def header_of_bytes(content: bytes) -> Header:
-    message = eccodes.codes_new_from_message(content)
-    try:
+    with released(eccodes.codes_new_from_message(content)) as message:
         return header_of(message)
-    finally:
-        eccodes.codes_release(message)

@@ -22,6 +22,7 @@ from tmgrid.sources.download import NEVER, Deadline, NotFoundError
 from tmgrid.sources.weather.credits import CREDITS
 from tmgrid.sources.weather.field import Field
 from tmgrid.sources.weather.files import LocalCopy, damage_reported, open_field, scan_file
+from tmgrid.sources.weather.levels import ERA5_LEVELS
 from tmgrid.sources.weather.providers.cds_account import AccountError, find_account
 from tmgrid.sources.weather.providers.holdings import HOUR, STEP, Box, Holdings, hours_of
 from tmgrid.sources.weather.providers.provider import Horizon, Request
@@ -39,7 +40,7 @@ SURFACE_VARIABLES = {
     "sp": "surface_pressure",
     "zs": "geopotential",
 }
-LEVELS = [1, 2, 3, 5, 7, 10, 20, 30, 50, 70, *range(100, 250, 25), *range(250, 750, 50), *range(750, 1001, 25)]
+LEVELS = sorted(map(int, ERA5_LEVELS))
 GRACE = 2 * DAY  # past the usual delay, before an absent day is a hole
 FINAL_SOONEST, FINAL_USUALLY = 45 * DAY, 65 * DAY  # after a month's end
 PROBE_PATIENCE = 600.0  # seconds, since new days wait meanwhile

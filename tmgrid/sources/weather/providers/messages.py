@@ -9,6 +9,7 @@ import eccodes
 import numpy as np
 
 from tmgrid.sources.download import UnsoundReplyError
+from tmgrid.sources.eccodes_handles import released
 from tmgrid.sources.weather.formats.grib import decode
 from tmgrid.sources.weather.providers.centre import Message, Step
 from tmgrid.sources.weather.providers.holdings import Box, Crop
@@ -31,15 +32,11 @@ def split(content: bytes) -> list[bytes]:
 
 @contextmanager
 def _opened(content: bytes) -> Iterator[Any]:
-    handle = None
     try:
-        handle = eccodes.codes_new_from_message(content)
-        yield handle
+        with released(eccodes.codes_new_from_message(content)) as handle:
+            yield handle
     except eccodes.CodesInternalError as error:
         raise UnsoundReplyError(f"a GRIB message is damaged ({error})") from None
-    finally:
-        if handle is not None:
-            eccodes.codes_release(handle)
 
 
 def _identify(handle: Any, step: Step) -> Message:
@@ -86,14 +83,11 @@ def _repacked(source: Any, crop: Crop, values: np.ndarray) -> bytes:
     for end, index in ("First", 0), ("Last", -1):
         keys[f"latitudeOf{end}GridPointInDegrees"] = float(crop.lat[index])
         keys[f"longitudeOf{end}GridPointInDegrees"] = float(crop.lon[index] % 360)
-    handle = eccodes.codes_clone(source, headers_only=True)
-    try:
+    with released(eccodes.codes_clone(source, headers_only=True)) as handle:
         for key, value in keys.items():
             eccodes.codes_set(handle, key, value)
         eccodes.codes_set_values(handle, values.ravel())
         return eccodes.codes_get_message(handle)
-    finally:
-        eccodes.codes_release(handle)
 
 
 def relabelled(content: bytes, lead: int) -> bytes:
