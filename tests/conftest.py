@@ -1,9 +1,13 @@
+import dataclasses
 import os
 import socket
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.standins.forecasts import FEW_LEVELS, GfsMirror, Nomads
+from tmgrid.sources.weather.providers.forecasts import CENTRES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -37,3 +41,25 @@ def isolated(tmp_path_factory, monkeypatch):
         return resolve(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture
+def few_levels(monkeypatch):
+    """Each message costs a request, and most tests do not need them all."""
+    for name, centre in CENTRES.items():
+        monkeypatch.setitem(CENTRES, name, dataclasses.replace(centre, levels=FEW_LEVELS))
+
+
+@pytest.fixture
+def gfs(monkeypatch, clock, few_levels):
+    """A mirror that runs by the `clock` of the test's own module."""
+    with GfsMirror() as server:
+        monkeypatch.setenv("TMGRID_GFS_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def nomads(monkeypatch, gfs):
+    with Nomads(gfs.runs) as server:
+        monkeypatch.setenv("TMGRID_NOMADS_URL", server.url)
+        yield server

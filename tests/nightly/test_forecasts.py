@@ -1,6 +1,5 @@
 """Whole builds with forecasts, against the stand-ins and under a simulated clock."""
 
-import dataclasses
 import os
 import shutil
 from pathlib import Path
@@ -18,7 +17,7 @@ from tests.rasters.test_raster import save
 from tests.standins import Reply
 from tests.standins.cds import KEY, CdsServer, as_netcdf
 from tests.standins.era5 import Clock
-from tests.standins.forecasts import HOUR, LAT, LON, WARMING, GfsMirror, IfsMirror, Nomads
+from tests.standins.forecasts import HOUR, LAT, LON, WARMING, GfsMirror, IfsMirror
 from tests.synthetic import weather, write_recipe
 from tmgrid.nightly import publisher
 from tmgrid.sources import cache
@@ -29,33 +28,11 @@ RECIPES = Path(__file__).parents[2] / "recipes"
 REGION = {"west": 103, "east": 104, "south": 30, "north": 31}
 RUN = np.datetime64("2024-03-20T00:00")  # the newest that is out
 DAYS = int(os.environ.get("TMGRID_TEST_DAYS", 3))  # read here, since tests run without such variables
-FEW_LEVELS = (100, 300, 400, 500, 600, 700, 850, 1000)
 
 
 @pytest.fixture
 def clock(monkeypatch):
     return Clock(monkeypatch, RUN + 5 * HOUR)
-
-
-@pytest.fixture
-def few_levels(monkeypatch):
-    """Each message costs a request, and most tests do not need them all."""
-    for name, centre in CENTRES.items():
-        monkeypatch.setitem(CENTRES, name, dataclasses.replace(centre, levels=FEW_LEVELS))
-
-
-@pytest.fixture
-def gfs(monkeypatch, clock, few_levels):
-    with GfsMirror() as server:
-        monkeypatch.setenv("TMGRID_GFS_URL", server.url)
-        yield server
-
-
-@pytest.fixture
-def nomads(monkeypatch, gfs):
-    with Nomads(gfs.runs) as server:
-        monkeypatch.setenv("TMGRID_NOMADS_URL", server.url)
-        yield server
 
 
 @pytest.fixture

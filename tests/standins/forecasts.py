@@ -20,6 +20,7 @@ from tests.synthetic import weather
 from tmgrid.core import period
 from tmgrid.sources.weather.providers.forecasts import CENTRES
 
+FEW_LEVELS = (100, 300, 400, 500, 600, 700, 850, 1000)
 HOUR = np.timedelta64(60, "m")
 LAT, LON = np.arange(32, 28.9, -0.5), np.arange(102, 105.1, 0.5)
 WARMING = 0.05  # K for each hour of lead, so that a value shows which run it came from

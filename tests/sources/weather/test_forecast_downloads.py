@@ -9,7 +9,7 @@ import pytest
 import tmgrid
 from tests.standins import Reply
 from tests.standins.era5 import Clock
-from tests.standins.forecasts import HOUR, GfsMirror, IfsMirror, Nomads, encoded, simulated
+from tests.standins.forecasts import FEW_LEVELS, HOUR, IfsMirror, encoded, simulated
 from tmgrid.core.errors import TryLaterError
 from tmgrid.core.grid import Region
 from tmgrid.core.source_recipe import Forecast
@@ -25,29 +25,12 @@ from tmgrid.sources.weather.providers.mirrors import Index, on_levels
 
 REGION = Region(west=103, east=104, south=30, north=31)
 RUN = np.datetime64("2024-03-20T00:00")
-LEVELS = (100, 300, 400, 500, 600, 700, 850, 1000)
 PAGE = b"<html>Over Rate Limit</html>"
 
 
 @pytest.fixture
-def clock(monkeypatch):
-    for name, centre in CENTRES.items():
-        monkeypatch.setitem(CENTRES, name, dataclasses.replace(centre, levels=LEVELS))
+def clock(monkeypatch, few_levels):
     return Clock(monkeypatch, RUN + 30 * HOUR)
-
-
-@pytest.fixture
-def mirror(monkeypatch, clock):
-    with GfsMirror() as server:
-        monkeypatch.setenv("TMGRID_GFS_URL", server.url)
-        yield server
-
-
-@pytest.fixture
-def nomads(monkeypatch, mirror):
-    with Nomads(mirror.runs) as server:
-        monkeypatch.setenv("TMGRID_NOMADS_URL", server.url)
-        yield server
 
 
 def source(name="gfs", **keys):
@@ -60,8 +43,8 @@ def fetch(hours=(3,), forecasts=None, run=RUN):
 
 def assert_right(file):
     cube = tmgrid.open_weather(file.path).sel(lat=[30, 31], lon=[103, 104]).squeeze()
-    expected = simulated(*file.step, LEVELS, np.array([30, 31]), np.array([103, 104]))
-    for level in LEVELS:
+    expected = simulated(*file.step, FEW_LEVELS, np.array([30, 31]), np.array([103, 104]))
+    for level in FEW_LEVELS:
         np.testing.assert_allclose(cube.t.sel(level=level), expected["t", level], atol=1e-3)
         np.testing.assert_allclose(cube.z.sel(level=level), expected["z", level], atol=0.1)
     np.testing.assert_allclose(cube.t2m, expected["2t", 0], atol=1e-3)
@@ -93,17 +76,17 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_mirrors_fault_is_tried_again_and_never_kept(mirror, fault):
-    misbehave(mirror, FAULTS[fault], 2)
+def test_a_mirrors_fault_is_tried_again_and_never_kept(gfs, fault):
+    misbehave(gfs, FAULTS[fault], 2)
     assert_right(*fetch())
-    misbehave(mirror, FAULTS[fault], 10**6)
+    misbehave(gfs, FAULTS[fault], 10**6)
     with pytest.raises(TryLaterError):
         fetch([6])
-    assert len(list(cache.cache_dir().rglob("*.grib2"))) == 1 and "/elsewhere" not in mirror.requests
+    assert len(list(cache.cache_dir().rglob("*.grib2"))) == 1 and "/elsewhere" not in gfs.requests
 
 
 @pytest.mark.parametrize("fault", ["redirect", "page", "short", "other run"])
-def test_a_fault_of_nomads_turns_to_the_mirror(mirror, nomads, fault):
+def test_a_fault_of_nomads_turns_to_the_mirror(gfs, nomads, fault):
     misbehave(nomads, FAULTS[fault], 10**6)
     forecasts = source()
     files = fetch([1, 2], forecasts)
@@ -113,33 +96,33 @@ def test_a_fault_of_nomads_turns_to_the_mirror(mirror, nomads, fault):
     assert fetch([6], forecasts) and not nomads.requests
 
 
-def test_an_index_that_has_changed_is_read_again(mirror):
+def test_an_index_that_has_changed_is_read_again(gfs):
     """The stale one has two messages of one length the other way round, so only their headers tell."""
     edits = [lambda text: text.replace(":TMP:500", ":X:").replace(":TMP:700", ":TMP:500").replace(":X:", ":TMP:700")]
     forecasts = source()
     forecasts.check_published(RUN, NEVER)
-    mirror.edit_index = lambda text: edits.pop()(text) if edits else text
+    gfs.edit_index = lambda text: edits.pop()(text) if edits else text
     assert_right(*fetch(forecasts=forecasts))
-    assert sum(path.endswith("f003.idx") for path in mirror.requests) == 2
+    assert sum(path.endswith("f003.idx") for path in gfs.requests) == 2
 
 
-def test_an_index_that_lacks_a_level_is_a_run_that_is_not_whole(mirror):
-    mirror.edit_index = lambda text: text.replace(":SPFH:850 mb", ":RH:850 mb")
+def test_an_index_that_lacks_a_level_is_a_run_that_is_not_whole(gfs):
+    gfs.edit_index = lambda text: text.replace(":SPFH:850 mb", ":RH:850 mb")
     with pytest.raises(NotFoundError, match="lacks q at 850 hPa"):
         fetch()
 
 
-def test_nomads_is_asked_politely_and_only_for_recent_runs(mirror, nomads, monkeypatch):
+def test_nomads_is_asked_politely_and_only_for_recent_runs(gfs, nomads, monkeypatch):
     waits = []
     monkeypatch.setattr(download.Deadline, "wait", lambda self, seconds: waits.append(seconds))
     files = fetch([0, 1, 2])
-    assert waits == [0, 10, 10] and not mirror.served
+    assert waits == [0, 10, 10] and not gfs.served
     assert_right(files[1])
-    assert fetch(run=RUN - 240 * HOUR) and fetch([6], source(url=mirror.url)) and len(nomads.requests) == 3
+    assert fetch(run=RUN - 240 * HOUR) and fetch([6], source(url=gfs.url)) and len(nomads.requests) == 3
 
 
-def test_nomads_serves_alone_where_the_mirrors_cannot_be_reached(mirror, nomads):
-    mirror.down = True
+def test_nomads_serves_alone_where_the_mirrors_cannot_be_reached(gfs, nomads):
+    gfs.down = True
     assert_right(*fetch())
 
 
@@ -157,13 +140,13 @@ def test_ecmwfs_highest_level_is_taken_from_the_runs_that_have_it():
     assert [len(on_levels(IFS, held)) for held in (older, older | {Message("t", 10)}, newer)] == [39, 39, 42]
 
 
-def test_a_run_that_never_came_is_looked_for_once_a_day(mirror, clock):
-    mirror.runs.absent = {RUN}
+def test_a_run_that_never_came_is_looked_for_once_a_day(gfs, clock):
+    gfs.runs.absent = {RUN}
     for days, requests in (2, 2), (0.1, 2), (1, 4):
         clock.advance(days)
         with pytest.raises(NotFoundError):
             fetch()
-        assert len(mirror.requests) == requests
+        assert len(gfs.requests) == requests
 
 
 def test_the_addresses_are_those_of_the_centres_clients():
