@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shutil
 import subprocess
 import sys
@@ -340,6 +341,8 @@ def test_the_demo_says_simulated_everywhere(tmp_path):
         == 0
     )
     assert (out / "2p00/maps/demo-simulated_accuracy_2p00_202005.png").exists()
+    shown = re.findall(r'<img[^>]* src="[^"]*_accuracy_2p00_(\w+)\.png"', (out / "index.html").read_text())
+    assert shown == ["latest", "202005"]
     for path in out.rglob("*.png"):
         with Image.open(path) as picture:
             assert "simulated" in picture.text["Title"]

@@ -19,7 +19,8 @@ def _found(directory: Path, pattern: str) -> list[str]:
 
 def _section(directory: Path, store: Store) -> Section:
     label = store.path.parent.name
-    maps = _found(directory, f"{label}/maps/*_latest.png") + _found(directory, f"{label}/maps/*_accuracy_*.png")[-1:]
+    accuracy_months = _found(directory, f"{label}/maps/*_accuracy_*[0-9].png")
+    maps = _found(directory, f"{label}/maps/*_latest.png") + accuracy_months[-1:]
     reports = _found(directory, f"{label}/reports/[!.]*.html")[-1:] + _found(directory, "calibration/report.html")
     links = _found(directory, f"{label}/latest/*") + reports
     return Section(
